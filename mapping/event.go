@@ -1,0 +1,104 @@
+package mapping
+
+import (
+	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/settings"
+)
+
+// Batch is a run of one shard's events, in stream order. It owns all the memory that they point to.
+type Batch struct {
+	Events []Event
+	// Schema is the one that the events were mapped under.
+	Schema *schema.Schema
+	// Size is the memory that the batch holds, in bytes.
+	Size int
+	// Doubtful says that a newer schema might have given another result: some event was refused for what
+	// its table lacks or forbids, or a field of a name not seen before found no column.
+	Doubtful bool
+}
+
+// Event is one value in a user record. It has rows, or a Skip reason, or an Err.
+type Event struct {
+	// Rows commit together, in this order.
+	Rows []Row
+	// SortKey orders events as Spanner orders their root rows. It is nil where there are no rows, and
+	// where the order between this event and those of other keys can change the outcome.
+	SortKey []byte
+	// Err is why the event cannot be written.
+	Err *Error
+
+	Sequence      []byte // of the Kinesis record
+	ArrivalMillis int64
+	Index         int32 // among the events of the Kinesis record, from 0
+	Opens         bool  // the first event of its user record
+	Closes        bool  // the last event of its Kinesis record
+	Skip          Skip
+
+	partitionKey, payload []byte
+}
+
+// PartitionKey is that of the event's user record.
+func (e *Event) PartitionKey() string { return string(e.partitionKey) }
+
+// Payload returns the event's bytes as a record of their own, which maps to this event alone.
+func (e *Event) Payload() []byte { return e.payload }
+
+// Row is one mutation of one row.
+type Row struct {
+	Shape *Shape
+	// Values is the wire form of a google.protobuf.ListValue, with no tag or length before it. It holds a
+	// value for each of Shape.Columns.
+	Values []byte
+	// Key identifies the row within its table: equal bytes mean the same row. It is nil if Spanner
+	// generates a part of the key.
+	Key []byte
+	// Version is nil, or compares bytewise with the versions of other changes to the row.
+	Version []byte
+}
+
+// Shape is what rows must have in common to travel in one multi-row mutation. Rows of one batch that
+// have equal shapes point to the same Shape.
+type Shape struct {
+	Table *schema.Table
+	Mode  settings.WriteMode
+	// Columns are spelt as the schema spells them. For a delete they are the primary key, in order.
+	Columns []string
+	// Cells is what one row counts towards Spanner's limit on mutations.
+	Cells int
+}
+
+// Skip is why an event is left out on purpose. The zero value means that it is not.
+type Skip uint8
+
+// The reasons to leave an event out.
+const (
+	SkipEmpty   Skip = iota + 1 // a record with no value in it, or a tombstone
+	SkipRoute                   // a skip route took it
+	SkipControl                 // a message of the feed itself: control record, heartbeat
+)
+
+// String returns the reason as a metric label.
+func (s Skip) String() string { return [...]string{"", "empty", "route", "control"}[s] }
+
+// Cause is a kind of event error, short enough for a metric label.
+type Cause string
+
+// The causes that the mapping finds.
+const (
+	Undecodable  Cause = "undecodable"   // not what the format prescribes, or past a limit of size or depth
+	UnknownField Cause = "unknown_field" // a field has no column
+	UnknownTable Cause = "unknown_table" // a change names a table that the database lacks
+	BadValue     Cause = "bad_value"     // a value does not fit its column
+	MissingValue Cause = "missing_value" // a key or NOT NULL column has no value
+	NoRoute      Cause = "no_route"      // no route takes the event
+	Expression   Cause = "expression"    // an expression or the caller's function failed
+	Unsupported  Cause = "unsupported"   // an operation that mutations cannot carry out, such as a truncate
+)
+
+// Error is an event's error. Its text names field, column and reason, and never holds a value.
+type Error struct {
+	Cause   Cause
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
