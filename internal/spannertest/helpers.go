@@ -21,7 +21,7 @@ func (db *DB) DDL(statements ...string) {
 	db.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	require.NoError(db.t, emulator.UpdateDDL(ctx, db.checkAddr, db.Name, statements...))
+	require.NoError(db.t, emulator.UpdateDDL(ctx, db.Proxy.PlainAddr(), db.Name, statements...))
 }
 
 // Exec commits one DML statement and returns the number of rows it changed.

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/kinespan/kinespan/internal/emulator"
+	"github.com/kinespan/kinespan/internal/spannerproxy"
 )
 
 // shared is the test binary's one emulator, started by the first test that needs it.
@@ -52,14 +53,15 @@ type DB struct {
 	Name string
 	// Addr is the proxy's host:port, for the code under test.
 	Addr string
+	// Proxy injects faults, and reports what the code under test did.
+	Proxy *spannerproxy.Proxy
 	// Client goes through the proxy, for the code under test.
 	Client *spanner.Client
 	// Check is for the test's own reads and writes. Faults, latency, counts
 	// and the audit leave it out.
 	Check *spanner.Client
 
-	t         testing.TB
-	checkAddr string
+	t testing.TB
 }
 
 // New returns a fresh GoogleSQL database in which ddl has been run.
@@ -82,9 +84,13 @@ func newDB(t testing.TB, dialect emulator.Dialect, ddl []string) *DB {
 	// A test may have dropped the database itself.
 	t.Cleanup(func() { _ = emulator.DropDatabase(context.Background(), backend, name) })
 
-	db := &DB{Name: name, Addr: backend, t: t, checkAddr: backend}
+	proxy, err := spannerproxy.Start(backend, spannerproxy.Options{})
+	require.NoError(t, err)
+	t.Cleanup(proxy.Close)
+
+	db := &DB{Name: name, Addr: proxy.Addr(), Proxy: proxy, t: t}
 	db.Client = db.NewClient()
-	db.Check = db.connect(db.checkAddr)
+	db.Check = db.connect(proxy.PlainAddr())
 	return db
 }
 
