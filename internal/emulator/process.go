@@ -18,7 +18,9 @@ var errExited = errors.New("it exited")
 func launch(ctx context.Context, timeout time.Duration, argv func(addr string) []string) (e *Emulator, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for range 3 { // another process can take the port before the emulator binds it
+	// Another process can take the port before the emulator binds it, and a
+	// binary just written is busy while a child forked meanwhile has it open.
+	for range 3 {
 		var addr string
 		if addr, err = freeAddr(); err != nil {
 			return nil, err
