@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // maxRequestSize is above the largest valid PutRecords in base64.
@@ -35,8 +34,6 @@ var operations = map[Op]func(*Server, *request) (object, error){
 	SplitShard:               onStream((*Stream).splitShard),
 }
 
-var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 func operationOf(r *http.Request) Op {
 	return Op(strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "Kinesis_20131202."))
 }
@@ -58,10 +55,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case call.Op == SubscribeToShard:
 		err = s.subscribeToShard(w, r, &req)
 	case call.Op == GetRecords:
-		buffer := replyBuffers.Get().(*[]byte)
-		defer replyBuffers.Put(buffer)
-		if *buffer, err = s.getRecords((*buffer)[:0], &req); err == nil {
-			reply(ctx, w, http.StatusOK, *buffer, req.fault)
+		var p *page
+		if p, err = s.getRecords(&req); err == nil {
+			replyWithPage(ctx, w, p, req.fault)
 		}
 	default:
 		var result object
@@ -173,14 +169,26 @@ func reply(ctx context.Context, w http.ResponseWriter, status int, body []byte, 
 	if fault.Body == EmptyBody {
 		status, body = http.StatusOK, nil
 	}
-	w.Header().Set("Content-Type", "application/x-amz-json-1.1")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(status)
+	writeHeader(w, status, len(body))
 	if fault.Body == CutBody || fault.Body == StallBody {
 		_, _ = w.Write(body[:len(body)/2])
 		breakOff(ctx, w, fault.Body)
 	}
 	_, _ = w.Write(body)
+}
+
+func replyWithPage(ctx context.Context, w http.ResponseWriter, p *page, fault Fault) {
+	if fault.Gzip || fault.Body != 0 {
+		reply(ctx, w, http.StatusOK, p.json(), fault)
+		return
+	}
+	p.writeJSON(w, func(size int) { writeHeader(w, http.StatusOK, size) })
+}
+
+func writeHeader(w http.ResponseWriter, status, size int) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(size))
+	w.WriteHeader(status)
 }
 
 // breakOff sends what has been written and abandons the reply. It does not return.

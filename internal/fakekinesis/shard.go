@@ -18,6 +18,8 @@ import (
 // that it has not read.
 type tick uint64
 
+func (t tick) appendDigits(b []byte) []byte { return strconv.AppendUint(b, uint64(t), 10) }
+
 // A sequence number has 56 digits: a prefix of 24 that names stream and shard,
 // a tick of 16 and a suffix of 16.
 const (
@@ -141,11 +143,7 @@ func (sh *shard) wakeSubscribers() {
 }
 
 func (sh *shard) sequenceNumber(t tick, suffix string) string {
-	return string(sh.appendSequenceNumber(make([]byte, 0, 56), t, suffix))
-}
-
-func (sh *shard) appendSequenceNumber(b []byte, t tick, suffix string) []byte {
-	return append(strconv.AppendUint(append(b, sh.prefix...), uint64(t), 10), suffix...)
+	return sh.prefix + string(t.appendDigits(nil)) + suffix
 }
 
 // position is where GetShardIterator or SubscribeToShard is asked to start.

@@ -53,7 +53,7 @@ func (s *Server) CreateStream(name string, shards int) *Stream {
 func (s *Server) create(name string, shards int) *Stream {
 	s.remove(name)
 	created := s.Now().Truncate(time.Millisecond)
-	if created.Equal(s.lastCreated[name]) || created.Add(time.Millisecond).Equal(s.lastCreated[name]) {
+	if !created.After(s.lastCreated[name]) {
 		created = s.lastCreated[name].Add(time.Millisecond)
 	}
 	st := &Stream{
@@ -144,8 +144,8 @@ func (st *Stream) PutAt(shardID, partitionKey string, data []byte, arrival time.
 	return sh.put(partitionKey, data, arrival), nil
 }
 
-// Generate adds n records that take no memory to an open shard. Each time that
-// record i (from 0) is read, payload appends its data to dst. It must give the
+// Generate adds n records that take no memory to an open shard. Whenever the
+// data of record i (from 0) is needed, payload appends it to dst. It must give the
 // same bytes each time, and may be called from several goroutines at once.
 func (st *Stream) Generate(shardID, partitionKey string, n int, payload func(dst []byte, i int) []byte) error {
 	st.srv.mu.Lock()

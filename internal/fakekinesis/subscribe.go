@@ -25,7 +25,6 @@ type subscription struct {
 	w       http.ResponseWriter
 	client  context.Context // done when the client has gone
 	encoder *eventstream.Encoder
-	buffer  []byte
 }
 
 // subscribeToShard returns an error only if it has written nothing.
@@ -114,10 +113,10 @@ func (sub *subscription) run(ctx context.Context) error {
 			return err
 		}
 		if !s.opts.NoReadQuotas {
-			sub.quota.spend(time.Now(), p.bytes)
+			sub.quota.spend(time.Now(), p.dataSize)
 			sleep(ctx, time.Until(sub.quota.paidAt))
 		}
-		if len(p.unread) == 0 && len(p.children) == 0 {
+		if p.rest.empty() && len(p.children) == 0 {
 			select {
 			case <-changed:
 			case <-time.After(s.opts.IdleEventInterval):
@@ -139,17 +138,15 @@ func (sub *subscription) sendEvent(fault Fault) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := p.appendMembers(append(sub.buffer[:0], '{'), maxPageRecords, fault)
-	if sub.cursor = p.cursor; len(p.unread) == 0 {
+	p.fill(maxPageRecords, readBytesPerSecond, fault)
+	if sub.cursor = p.rest.cursor; p.rest.empty() {
 		sub.cursor = tip + 1
 	}
 	if !p.ended {
 		// No record has this number, so resuming at it and after it are the same.
-		b = append(b, `,"ContinuationSequenceNumber":"`...)
-		b = append(sh.appendSequenceNumber(b, max(sub.cursor-1, sh.start), gapSuffix), '"')
+		p.members["ContinuationSequenceNumber"] = sh.sequenceNumber(max(sub.cursor-1, sh.start), gapSuffix)
 	}
-	sub.buffer = append(b, '}')
-	sub.send("event", "SubscribeToShardEvent", sub.buffer)
+	sub.send("event", "SubscribeToShardEvent", p.json())
 	return p, nil
 }
 
@@ -167,7 +164,7 @@ func (sub *subscription) send(kind, name string, payload []byte) {
 		Headers: eventstream.Headers{
 			{Name: ":message-type", Value: eventstream.StringValue(kind)},
 			{Name: ":" + kind + "-type", Value: eventstream.StringValue(name)},
-			{Name: ":content-type", Value: eventstream.StringValue("application/x-amz-json-1.1")},
+			{Name: ":content-type", Value: eventstream.StringValue(contentType)},
 		},
 		Payload: payload,
 	})

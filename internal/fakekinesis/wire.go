@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+const contentType = "application/x-amz-json-1.1"
+
 // request has the members of every operation's input.
 type request struct {
 	StreamName, StreamARN     string
