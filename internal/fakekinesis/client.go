@@ -20,7 +20,8 @@ import (
 const dummyKey = "dummy"
 
 // Env returns the NAME=value pairs that point a process's AWS SDK at the server
-// and keep it from any real credentials. In TLS mode they include AWS_CA_BUNDLE.
+// with dummy keys. In TLS mode, which a stock client needs to subscribe, they
+// include AWS_CA_BUNDLE.
 func (s *Server) Env() []string {
 	env := EnvFor(s.url)
 	if s.opts.TLS {

@@ -71,7 +71,7 @@ func (s *Server) Intercept(decide func(Call) *Fault) (remove func()) {
 	return remove
 }
 
-// Always, as a number of times, has no end.
+// Always is the number of times for a fault that lasts until it is removed.
 const Always = -1
 
 // Inject applies fault to the next calls of op on shard, so many times or until

@@ -116,7 +116,8 @@ func (p *page) writeJSON(w io.Writer, announce func(size int)) {
 
 	chunk := chunks.Get().(*[]byte)
 	defer chunks.Put(chunk)
-	b := append((*chunk)[:0], head...)
+	b := (*chunk)[:0]
+	b = append(b, head...)
 	var scratch []byte
 	opener, records := recordOpener{shard: p.shard}, p.from
 	for i := range p.count {

@@ -6,9 +6,12 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 	"golang.org/x/time/rate"
 )
+
+// maxEventBytes caps the data in an event, unless it is one record.
+const maxEventBytes = readBytesPerSecond
 
 // slot is a consumer's place on a shard, which one subscription holds at a time.
 type slot struct {
@@ -138,7 +141,7 @@ func (sub *subscription) sendEvent(fault Fault) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.fill(maxPageRecords, readBytesPerSecond, fault)
+	p.fill(maxPageRecords, maxEventBytes, fault)
 	if sub.cursor = p.rest.cursor; p.rest.empty() {
 		sub.cursor = tip + 1
 	}
