@@ -108,7 +108,7 @@ func (p *Proxy) commit(call Call, req *spannerpb.CommitRequest) (*spannerpb.Comm
 // land checks req and commits the forwarded part of its mutations.
 func (t *transaction) land(call Call, req *spannerpb.CommitRequest, forwarded []*spannerpb.Mutation) (Commit, error) {
 	p := t.proxy
-	if err := t.takeTurn(p.life); err != nil {
+	if err := t.takeTurn(p.life, req.GetSession()); err != nil {
 		return Commit{}, err
 	}
 	var err error
@@ -122,13 +122,13 @@ func (t *transaction) land(call Call, req *spannerpb.CommitRequest, forwarded []
 		return Commit{}, err
 	}
 
-	out := &spannerpb.CommitRequest{Session: req.GetSession(), Mutations: forwarded}
-	if t.backendID != nil {
-		out.Transaction = &spannerpb.CommitRequest_TransactionId{TransactionId: t.backendID}
-	} else {
-		out.Transaction = &spannerpb.CommitRequest_SingleUseTransaction{SingleUseTransaction: readWrite()}
-	}
-	if t.committed, err = p.backend.Commit(context.Background(), out); err != nil {
+	t.db.changes++
+	t.committed, err = p.backend.Commit(context.Background(), &spannerpb.CommitRequest{
+		Session:     t.backendSession,
+		Transaction: &spannerpb.CommitRequest_TransactionId{TransactionId: t.backendID},
+		Mutations:   forwarded,
+	})
+	if err != nil {
 		return Commit{}, err
 	}
 	return Commit{

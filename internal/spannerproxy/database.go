@@ -10,14 +10,16 @@ import (
 )
 
 // database orders the writers of one database. Only the holder of its turn may
-// write, and it passes the turn on only after the emulator has answered: the
-// emulator carries on with a cancelled call, so such calls are never cancelled.
+// have a read-write transaction on the emulator, and it passes the turn on
+// only after the emulator has answered. The emulator carries on with a
+// cancelled call, so a holder's calls are never cancelled.
 type database struct {
 	turn    *semaphore.Weighted // first in, first out
 	waiting atomic.Int32
-	// turns counts finished turns. While it stands still, no result can change.
-	turns  atomic.Uint64
-	schema schema // nil until needed; guarded by the turn
+
+	// Guarded by the turn:
+	changes uint64 // while it stands still, no read's result can change
+	schema  schema // nil until needed
 }
 
 func (p *Proxy) database(name string) *database {
@@ -35,10 +37,7 @@ func (d *database) takeTurn(ctx context.Context) error {
 	return status.FromContextError(d.turn.Acquire(ctx, 1)).Err()
 }
 
-func (d *database) passTurn() {
-	d.turns.Add(1)
-	d.turn.Release(1)
-}
+func (d *database) passTurn() { d.turn.Release(1) }
 
 // forwardInTurn forwards a schema change or partitioned DML, which the emulator
 // completes before it replies.
@@ -48,6 +47,7 @@ func (p *Proxy) forwardInTurn(ctx context.Context, call Call, req proto.Message)
 		return nil, err
 	}
 	defer db.passTurn()
+	db.changes++
 	db.schema = nil
 	return p.forward(context.WithoutCancel(ctx), call.rpc, req)
 }

@@ -38,7 +38,7 @@ func TestFaultsOnACommit(t *testing.T) {
 				db := newCounters(t, 1)
 				db.Proxy.Intercept(spannerproxy.First(1, spannerproxy.Call.IsCommit, tc.fault))
 				assert.Equal(t, tc.code, spanner.ErrCode(write(t.Context(), db.Client)))
-				assert.EqualValues(t, tc.increments, counter(t, db, 0))
+				assert.EqualValues(t, tc.increments, firstCounter(t, db))
 				assert.Equal(t, tc.increments, db.Proxy.Stats().Commits)
 				assert.Zero(t, db.Proxy.Stats().OpenTransactions)
 			})
@@ -54,14 +54,14 @@ func TestALateCommitLandsUnlessOvertaken(t *testing.T) {
 		db.Proxy.Intercept(spannerproxy.First(1, spannerproxy.Call.IsCommit, spannerproxy.Fault{Late: true, Hold: release, Done: func(err error) { outcome <- err }}))
 
 		assert.Equal(t, codes.DeadlineExceeded, spanner.ErrCode(increment(t.Context(), db.Client, 0)))
-		assert.Zero(t, counter(t, db, 0))
+		assert.Zero(t, firstCounter(t, db))
 		if overtaken {
 			require.NoError(t, increment(t.Context(), db.Client, 0))
 		}
 		close(release)
 
 		assert.Equal(t, want, status.Code(<-outcome))
-		assert.EqualValues(t, 1, counter(t, db, 0))
+		assert.EqualValues(t, 1, firstCounter(t, db))
 	}
 }
 
@@ -109,7 +109,7 @@ func TestAHeldCommitBlocksNobodyAndIsDroppedWithItsClient(t *testing.T) {
 	require.NoError(t, increment(t.Context(), db.Client, 1))
 	giveUp()
 	assert.Equal(t, codes.Canceled, status.Code(<-outcome))
-	assert.Zero(t, counter(t, db, 0))
+	assert.Zero(t, firstCounter(t, db))
 }
 
 func TestOutageAndLatencySpareTheCheckClient(t *testing.T) {
@@ -131,7 +131,7 @@ func TestOutageAndLatencySpareTheCheckClient(t *testing.T) {
 	db.Proxy.SetLatency(time.Millisecond)
 
 	require.NoError(t, increment(t.Context(), db.Client, 0))
-	assert.EqualValues(t, 4, counter(t, db, 0))
+	assert.EqualValues(t, 4, firstCounter(t, db))
 }
 
 func TestTheAuditHasTagsOptionsAndMutations(t *testing.T) {
@@ -179,5 +179,5 @@ func TestAbsorbedRowsReachTheSinkOnlyIfTheRestLands(t *testing.T) {
 	require.Len(t, ids, 2)
 	assert.Equal(t, []string{"1", "3"}, []string{<-ids, <-ids})
 	assert.Zero(t, db.Count("Events"))
-	assert.EqualValues(t, 1, counter(t, db, 0))
+	assert.EqualValues(t, 1, firstCounter(t, db))
 }

@@ -39,9 +39,9 @@ func readCounter(ctx context.Context, txn rowReader, id int) (n int64, err error
 	return n, row.Column(0, &n)
 }
 
-func counter(t testing.TB, db *spannertest.DB, id int) int64 {
+func firstCounter(t testing.TB, db *spannertest.DB) int64 {
 	t.Helper()
-	n, err := readCounter(t.Context(), db.Check.Single(), id)
+	n, err := readCounter(t.Context(), db.Check.Single(), 0)
 	require.NoError(t, err)
 	return n
 }

@@ -3,12 +3,13 @@
 // benchmark use it.
 //
 // The emulator runs one read-write transaction at a time. The proxy lets any
-// number interleave, and keeps them serializable: a transaction's reads are
-// served at once from a snapshot, and its commit waits for the database's turn,
-// first come first served, repeats the reads, and is ABORTED if a result has
-// changed. A transaction that runs DML, or that keeps losing such conflicts,
-// takes the turn early and holds it to its end. Schema changes take the turn
-// too. All writers of a database must therefore go through the same proxy.
+// number interleave, and keeps them serializable. Each read and each commit
+// waits for the database's turn, first come first served, and holds it for that
+// call alone. It first repeats the transaction's earlier reads, and is ABORTED
+// if a result has changed. A transaction that runs DML, or that keeps losing
+// such conflicts, keeps the turn to its end. Schema changes take the turn too,
+// and read-only transactions need none. All writers of a database must
+// therefore go through the same proxy.
 //
 // The proxy also enforces the production limits that the emulator lacks,
 // injects faults ([Proxy.Intercept]), reports what it saw ([Proxy.OnCommit],

@@ -72,7 +72,7 @@ func (p *Proxy) run(ctx context.Context, call Call, stmt statement) ([]proto.Mes
 
 func (p *Proxy) runIn(ctx context.Context, id []byte, call Call, stmt statement) ([]proto.Message, error) {
 	if parts := bytes.SplitN(id, []byte(" "), 3); len(parts) == 3 {
-		stmt = retarget(stmt, string(parts[1]), byID(parts[2]))
+		stmt = retarget(stmt, string(parts[1]), parts[2])
 		if string(parts[0]) == kindPartitioned {
 			return p.forwardInTurn(ctx, call, stmt)
 		}
@@ -86,17 +86,14 @@ func (p *Proxy) runIn(ctx context.Context, id []byte, call Call, stmt statement)
 }
 
 // retarget returns a copy of stmt for another session and transaction.
-func retarget(stmt statement, session string, selector *spannerpb.TransactionSelector) statement {
+func retarget(stmt statement, session string, id []byte) statement {
+	selector := &spannerpb.TransactionSelector{Selector: &spannerpb.TransactionSelector_Id{Id: id}}
 	stmt = proto.CloneOf(stmt)
 	message := stmt.ProtoReflect()
 	fields := message.Descriptor().Fields()
 	message.Set(fields.ByName("session"), protoreflect.ValueOfString(session))
 	message.Set(fields.ByName("transaction"), protoreflect.ValueOfMessage(selector.ProtoReflect()))
 	return stmt
-}
-
-func byID(id []byte) *spannerpb.TransactionSelector {
-	return &spannerpb.TransactionSelector{Selector: &spannerpb.TransactionSelector_Id{Id: id}}
 }
 
 // dmlStart matches DML after any comments and statement hints.

@@ -16,12 +16,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 const (
-	// After this many conflicts in a row, the next attempt takes the turn
-	// before it reads, so it cannot lose. Spanner too favours old transactions.
+	// After this many conflicts in a row, the next attempt keeps the turn from
+	// its first read, so it cannot lose. Spanner too favours old transactions.
 	maxConflicts = 2
 	// forgetAfter is how long after its last call a transaction is kept.
 	forgetAfter = 2 * time.Minute
@@ -49,13 +48,12 @@ type transaction struct {
 	mu       sync.Mutex // held for the length of each call
 	lastUsed time.Time
 
-	// Until it has the turn:
-	reads    []pastRead
-	snapshot *timestamppb.Timestamp // when the first read was served
-	turns    uint64                 // the database's count before that read
+	// What it read in turns that it passed on, and the database's count of
+	// changes when those reads last held.
+	reads   []pastRead
+	changes uint64
 
-	hasTurn bool
-	// The emulator's own transaction, if the turn was taken before the commit.
+	// The emulator's own transaction, which is open exactly while this one has the turn.
 	backendSession string
 	backendID      []byte
 
@@ -111,93 +109,77 @@ func (t *transaction) run(ctx context.Context, method rpc, stmt statement) ([]pr
 	if t.err != nil {
 		return nil, t.err
 	}
-	if !t.hasTurn {
-		if !isDML(stmt) && t.conflicts.Load() < maxConflicts {
-			return t.readSnapshot(ctx, method, stmt)
-		}
-		if err := t.beginOnBackend(ctx, stmt.GetSession()); err != nil {
-			t.end(err)
-			return nil, err
-		}
-	}
-	replies, err := t.proxy.forward(context.WithoutCancel(ctx), method, retarget(stmt, t.backendSession, byID(t.backendID)))
-	if status.Code(err) == codes.Aborted {
+	hadTurn := t.backendID != nil
+	if err := t.takeTurn(ctx, stmt.GetSession()); err != nil {
 		t.end(err)
+		return nil, err
+	}
+	replies, err := t.forward(method, stmt)
+	switch {
+	case status.Code(err) == codes.Aborted:
+		t.end(err)
+	case hadTurn: // and keeps it
+	case isDML(stmt) || t.conflicts.Load() >= maxConflicts:
+		t.proxy.background.Go(t.abortWhenInTheWay)
+	default:
+		if err == nil {
+			values, _ := valuesOf(replies)
+			t.reads = append(t.reads, pastRead{method, stmt, values})
+		}
+		t.passTurn()
 	}
 	return replies, err
 }
 
-// readSnapshot serves all of a transaction's reads as of its first, so that
-// even one that is going to abort sees a consistent database.
-func (t *transaction) readSnapshot(ctx context.Context, method rpc, stmt statement) ([]proto.Message, error) {
-	if t.snapshot == nil {
-		t.turns = t.db.turns.Load()
-	}
-	replies, err := t.proxy.forward(ctx, method, retarget(stmt, stmt.GetSession(), singleRead(t.snapshot)))
-	if metadata := metadataOf(replies); metadata != nil {
-		t.snapshot = metadata.GetTransaction().GetReadTimestamp()
-		metadata.Transaction = nil
-		values, _ := valuesOf(replies)
-		t.reads = append(t.reads, pastRead{method, stmt, values})
-	}
-	return replies, err
+// forward runs stmt in the emulator's transaction. A strong single-use read
+// would need no turn, but it sleeps until the system's clock reaches the
+// emulator's, which gains a little with every call.
+func (t *transaction) forward(method rpc, stmt statement) ([]proto.Message, error) {
+	return t.proxy.forward(context.Background(), method, retarget(stmt, t.backendSession, t.backendID))
 }
 
-// singleRead selects a single-use read at a time, or a strong one for nil.
-func singleRead(at *timestamppb.Timestamp) *spannerpb.TransactionSelector {
-	bound := &spannerpb.TransactionOptions_ReadOnly{
-		TimestampBound:      &spannerpb.TransactionOptions_ReadOnly_Strong{Strong: true},
-		ReturnReadTimestamp: true,
-	}
-	if at != nil {
-		bound.TimestampBound = &spannerpb.TransactionOptions_ReadOnly_ReadTimestamp{ReadTimestamp: at}
-	}
-	return &spannerpb.TransactionSelector{Selector: &spannerpb.TransactionSelector_SingleUse{
-		SingleUse: &spannerpb.TransactionOptions{Mode: &spannerpb.TransactionOptions_ReadOnly_{ReadOnly: bound}},
-	}}
-}
-
-func readWrite() *spannerpb.TransactionOptions {
-	return &spannerpb.TransactionOptions{Mode: &spannerpb.TransactionOptions_ReadWrite_{ReadWrite: &spannerpb.TransactionOptions_ReadWrite{}}}
-}
-
-// takeTurn waits for the turn and checks that the reads so far still hold.
-// The caller ends the transaction on an error.
-func (t *transaction) takeTurn(ctx context.Context) error {
-	if t.hasTurn {
+// takeTurn waits for the turn, unless the transaction has it, and checks that
+// the reads so far still hold. The caller ends the transaction on an error.
+func (t *transaction) takeTurn(ctx context.Context, session string) error {
+	if t.backendID != nil {
 		return nil
 	}
 	if err := t.db.takeTurn(ctx); err != nil {
 		return err
 	}
-	t.hasTurn = true
-	if t.turns == t.db.turns.Load() {
-		return nil
-	}
-	for _, read := range t.reads {
-		replies, err := t.proxy.forward(ctx, read.rpc, retarget(read.stmt, read.stmt.GetSession(), singleRead(nil)))
-		// After an error, the rerun meets it itself.
-		if values, _ := valuesOf(replies); err != nil || !sameValues(values, read.values) {
-			t.conflicts.Add(1)
-			t.proxy.count(t.call, func(s *Stats) { s.Conflicts++ })
-			return errConflict
-		}
-	}
-	return nil
-}
-
-func (t *transaction) beginOnBackend(ctx context.Context, session string) error {
-	if err := t.takeTurn(ctx); err != nil {
-		return err
-	}
-	begun, err := t.proxy.backend.BeginTransaction(context.WithoutCancel(ctx),
-		&spannerpb.BeginTransactionRequest{Session: session, Options: readWrite()})
+	begun, err := t.proxy.backend.BeginTransaction(context.Background(), &spannerpb.BeginTransactionRequest{
+		Session: session,
+		Options: &spannerpb.TransactionOptions{Mode: &spannerpb.TransactionOptions_ReadWrite_{ReadWrite: &spannerpb.TransactionOptions_ReadWrite{}}},
+	})
 	if err != nil {
+		t.db.passTurn()
 		return err
 	}
 	t.backendSession, t.backendID = session, begun.GetId()
-	t.proxy.background.Go(t.abortWhenInTheWay)
+
+	if t.changes != t.db.changes && slices.ContainsFunc(t.reads, t.isStale) {
+		t.conflicts.Add(1)
+		t.proxy.count(t.call, func(s *Stats) { s.Conflicts++ })
+		return errConflict
+	}
+	t.changes = t.db.changes
 	return nil
+}
+
+// isStale repeats a read. It counts an error as a change: the rerun then meets it.
+func (t *transaction) isStale(read pastRead) bool {
+	replies, err := t.forward(read.rpc, read.stmt)
+	values, _ := valuesOf(replies)
+	return err != nil || !sameValues(values, read.values)
+}
+
+func (t *transaction) passTurn() {
+	if t.committed == nil {
+		// This fails only if the emulator has dropped the transaction already.
+		_, _ = t.proxy.backend.Rollback(context.Background(), &spannerpb.RollbackRequest{Session: t.backendSession, TransactionId: t.backendID})
+	}
+	t.backendID = nil
+	t.db.passTurn()
 }
 
 // abortWhenInTheWay watches a transaction that holds the turn between calls.
@@ -220,14 +202,9 @@ func (t *transaction) end(err error) {
 		return
 	}
 	t.err, t.reads = err, nil
-	if t.backendID != nil && t.committed == nil {
-		// It fails only if the emulator has dropped the transaction already.
-		_, _ = t.proxy.backend.Rollback(context.Background(), &spannerpb.RollbackRequest{Session: t.backendSession, TransactionId: t.backendID})
-	}
 	t.proxy.count(t.call, func(s *Stats) { s.OpenTransactions-- })
-	if t.hasTurn {
-		t.hasTurn = false
-		t.db.passTurn()
+	if t.backendID != nil {
+		t.passTurn()
 	}
 }
 

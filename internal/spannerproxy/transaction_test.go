@@ -61,10 +61,9 @@ func TestOnlyTransactionsWhoseReadsChangedAbort(t *testing.T) {
 
 	require.NoError(t, increment(ctx, db.Client, 0, setCounter(7, 0)))
 
-	n, err := readCounter(ctx, loser, 0)
-	require.NoError(t, err)
-	assert.Zero(t, n, "a transaction's reads agree with each other")
-	for txn, want := range map[*spanner.ReadWriteStmtBasedTransaction]codes.Code{loser: codes.Aborted, phantom: codes.Aborted, bystander: codes.OK} {
+	_, err = readCounter(ctx, loser, 1)
+	assert.Equal(t, codes.Aborted, spanner.ErrCode(err), "a transaction's reads must agree with each other")
+	for txn, want := range map[*spanner.ReadWriteStmtBasedTransaction]codes.Code{phantom: codes.Aborted, bystander: codes.OK} {
 		require.NoError(t, txn.BufferWrite([]*spanner.Mutation{setCounter(1, 5)}))
 		_, err = txn.Commit(ctx)
 		assert.Equal(t, want, spanner.ErrCode(err))
@@ -73,8 +72,8 @@ func TestOnlyTransactionsWhoseReadsChangedAbort(t *testing.T) {
 	assert.Equal(t, 4, stats.MaxOpenTransactions)
 	assert.Equal(t, 2, stats.Conflicts)
 	assert.Equal(t, 2, stats.Commits)
-	assert.Equal(t, 4, stats.Calls["Commit"])
-	assert.Equal(t, 4, stats.RowsRead)
+	assert.Equal(t, 3, stats.Calls["Commit"])
+	assert.Equal(t, 3, stats.RowsRead)
 }
 
 func TestATransactionThatKeepsLosingGetsThrough(t *testing.T) {
@@ -117,7 +116,7 @@ func TestAnIdleHolderIsAbortedForOthers(t *testing.T) {
 	assert.Equal(t, codes.Aborted, spanner.ErrCode(err))
 	_, told := spanner.ExtractRetryDelay(err)
 	assert.True(t, told)
-	assert.EqualValues(t, 1, counter(t, db, 0))
+	assert.EqualValues(t, 1, firstCounter(t, db))
 }
 
 func TestReadOnlyAndPartitionedTransactionsWorkBesideWriters(t *testing.T) {
@@ -167,7 +166,7 @@ func TestFailuresLeaveTheDatabaseFree(t *testing.T) {
 	assert.Zero(t, db.Proxy.Stats().OpenTransactions)
 
 	require.NoError(t, batch("UPDATE Counters SET N = N + 1 WHERE TRUE"))
-	assert.EqualValues(t, 1, counter(t, db, 0))
+	assert.EqualValues(t, 1, firstCounter(t, db))
 }
 
 func TestAdminCallsAndErrorsPassThrough(t *testing.T) {
