@@ -85,6 +85,9 @@ func (t *transports) prepareSubscriptions(shards int) {
 		return
 	}
 	t.subscriptions = t.derive(func(h *http.Transport) {
+		h.Protocols = new(http.Protocols)
+		h.Protocols.SetHTTP2(true)
+		h.Protocols.SetUnencryptedHTTP2(true) // for a local server
 		h.HTTP2 = &http.HTTP2Config{
 			MaxReceiveBufferPerStream: min(max(allWindows/max(shards, 1), smallest), largest),
 			SendPingTimeout:           10 * time.Second, // or new subscriptions would join a dead connection

@@ -55,9 +55,10 @@ func (s *Stream) register(ctx context.Context, since time.Time, retrier func(tas
 			}
 			if consumer.Active {
 				s.mu.Lock()
-				defer s.mu.Unlock()
 				s.consumerARN = consumer.ARN
-				return nil
+				s.mu.Unlock()
+				// A consumer belongs to one creation of a stream. If that is ours, no subscription can lead into another.
+				return s.verify(ctx, time.Now())
 			}
 			if err := sleepUntil(ctx, time.Now().Add(s.timing.backoff)); err != nil {
 				return err

@@ -67,7 +67,6 @@ func (s *subscriber) follow(ctx context.Context, consumer string) (children, ove
 	}
 	_ = out.GetStream().Close() // the SDK's view of it, which is empty
 
-	// A consumer belongs to one creation of a stream, so unlike an iterator it cannot lead into another.
 	age := newFreshness(began, time.Since(began))
 	for events := 0; ; events++ {
 		waiting := time.Now()

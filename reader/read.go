@@ -47,7 +47,7 @@ type Page struct {
 	// Lag is how far the reply was behind the shard's newest record.
 	Lag time.Duration
 	// CaughtUp, if set, is a time before the shard's end by which all that had arrived has been handed over.
-	// It is never later than the last call of [Stream.Shards] that found the shard open.
+	// It is never later than the last listing that showed the shard open, so it needs calls of [Stream.Shards].
 	CaughtUp time.Time
 }
 
