@@ -1,0 +1,172 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/googleapis/gax-go/v2"
+	"google.golang.org/grpc/codes"
+
+	"github.com/kinespan/kinespan/internal/database"
+	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/watermark"
+)
+
+// formatVersion is that of the tables below. docs/state.md describes them.
+const formatVersion = 1
+
+const (
+	pipelinesTable   = "kinespan_pipelines"
+	shardsTable      = "kinespan_shards"
+	workersTable     = "kinespan_workers"
+	deadLettersTable = "kinespan_dead_letters"
+	versionsTable    = "kinespan_versions"
+)
+
+type tableDefinition struct {
+	name, key string
+	columns   []string // in GoogleSQL
+	expiry    string   // the column after whose time Spanner deletes a row
+}
+
+const commitTime = "TIMESTAMP NOT NULL OPTIONS (allow_commit_timestamp = true)"
+
+var tables = []tableDefinition{
+	{name: pipelinesTable, key: "pipeline", columns: []string{
+		"pipeline STRING(MAX) NOT NULL",
+		"format_version INT64 NOT NULL",
+		"stream_arn STRING(MAX) NOT NULL",
+		"stream_created_at TIMESTAMP NOT NULL",
+		"target_table STRING(MAX) NOT NULL",
+		"start_at TIMESTAMP",
+		"started_at TIMESTAMP NOT NULL",
+		"records_left INT64",
+		"changed_at " + commitTime,
+	}},
+	{name: shardsTable, key: "pipeline, shard_id", columns: []string{
+		"pipeline STRING(MAX) NOT NULL",
+		"shard_id STRING(MAX) NOT NULL",
+		"parents ARRAY<STRING(MAX)>",
+		"state STRING(MAX) NOT NULL",
+		"owner STRING(MAX)",
+		"epoch INT64 NOT NULL",
+		"record_format STRING(MAX)",
+		"sort_keys STRING(MAX)",
+		"excused ARRAY<STRING(MAX)>",
+		"events INT64 NOT NULL",
+		"sequence_number STRING(MAX)",
+		"event_index INT64 NOT NULL",
+		"applied BYTES(MAX)",
+		"read_through TIMESTAMP",
+		"watermark TIMESTAMP",
+		"lag_millis INT64 NOT NULL",
+		"past_horizon BOOL NOT NULL",
+		"updated_at " + commitTime,
+	}},
+	{name: workersTable, key: "pipeline, worker_id", columns: []string{
+		"pipeline STRING(MAX) NOT NULL",
+		"worker_id STRING(MAX) NOT NULL",
+		"counting BOOL NOT NULL",
+		"leaving BOOL NOT NULL",
+		"heartbeat_at " + commitTime,
+	}},
+	{name: deadLettersTable, key: "pipeline, shard_id, sequence_number, event_index", columns: []string{
+		"pipeline STRING(MAX) NOT NULL",
+		"shard_id STRING(MAX) NOT NULL",
+		"sequence_number STRING(MAX) NOT NULL",
+		"event_index INT64 NOT NULL",
+		"partition_key STRING(MAX) NOT NULL",
+		"arrival_time TIMESTAMP NOT NULL",
+		"cause STRING(MAX) NOT NULL",
+		"message STRING(MAX) NOT NULL",
+		"payload BYTES(MAX) NOT NULL",
+		"failed_at " + commitTime,
+	}},
+	{name: versionsTable, key: "pipeline, table_name, row_key", expiry: "expires_at", columns: []string{
+		"pipeline STRING(MAX) NOT NULL",
+		"table_name STRING(MAX) NOT NULL",
+		"row_key BYTES(MAX) NOT NULL",
+		"version BYTES(MAX) NOT NULL",
+		"expires_at TIMESTAMP NOT NULL",
+	}},
+}
+
+var toPostgreSQL = strings.NewReplacer(
+	commitTime, "spanner.commit_timestamp NOT NULL",
+	"ARRAY<STRING(MAX)>", "text[]", "STRING(MAX)", "text", "BYTES(MAX)", "bytea",
+	"INT64", "bigint", "BOOL", "boolean", "TIMESTAMP", "timestamptz")
+
+// DDL returns the statements that create the state tables and their view. They may be run twice.
+func DDL(dialect schema.Dialect) []string {
+	var statements []string
+	for _, table := range tables {
+		statements = append(statements, table.create(dialect))
+	}
+	return append(statements, progressView(dialect))
+}
+
+func (t tableDefinition) create(dialect schema.Dialect) string {
+	columns := strings.Join(t.columns, ",\n  ")
+	layout, expiry := "CREATE TABLE IF NOT EXISTS %s (\n  %s\n) PRIMARY KEY (%s)", ",\n  ROW DELETION POLICY (OLDER_THAN(%s, INTERVAL 1 DAY))"
+	if dialect == schema.PostgreSQL {
+		columns = toPostgreSQL.Replace(columns)
+		layout, expiry = "CREATE TABLE IF NOT EXISTS %s (\n  %s,\n  PRIMARY KEY (%s)\n)", " TTL INTERVAL '1 days' ON %s"
+	}
+	statement := fmt.Sprintf(layout, t.name, columns, t.key)
+	if t.expiry != "" {
+		statement += fmt.Sprintf(expiry, t.expiry)
+	}
+	return statement
+}
+
+// progressView gives SQL the answers of [Summarize]. MIN passes over NULL, so it counts too.
+func progressView(dialect schema.Dialect) string {
+	lessMargin := "TIMESTAMP_SUB(MIN(s.read_through), INTERVAL %d SECOND)"
+	if dialect == schema.PostgreSQL {
+		lessMargin = "spanner.timestamptz_subtract(MIN(s.read_through), '%d second')"
+	}
+	return fmt.Sprintf(`CREATE OR REPLACE VIEW kinespan_progress SQL SECURITY INVOKER AS
+SELECT s.pipeline AS pipeline,
+  CASE WHEN COUNT(s.watermark) = COUNT(*) THEN MIN(s.watermark) END AS watermark,
+  CASE WHEN COUNT(s.read_through) = COUNT(*) THEN `+lessMargin+` END AS complete_through
+FROM kinespan_shards AS s WHERE s.state = 'ready' GROUP BY s.pipeline`, watermark.Margin/time.Second)
+}
+
+// Installed reports whether a schema has all the state tables.
+func Installed(current *schema.Schema) bool {
+	return !slices.ContainsFunc(tables, func(t tableDefinition) bool { return current.Table(t.name) == nil })
+}
+
+var concurrentChange = regexp.MustCompile(`(?i)concurrent|in progress|duplicate name`)
+
+// Install creates the state tables that are missing. Several workers may do so at once.
+func Install(ctx context.Context, db *database.DB, schemas *database.Schemas) error {
+	for since, tries := (time.Time{}), 0; ; since, tries = time.Now(), tries+1 {
+		current, err := schemas.Since(ctx, since)
+		if err != nil || Installed(current) {
+			return err
+		}
+		if tries == 600 {
+			return fmt.Errorf("the state tables do not appear; %s", ddlRemedy)
+		}
+		err = db.Retry(ctx, func() error { return db.UpdateDDL(ctx, DDL(current.Dialect)) })
+		switch {
+		case err == nil:
+			if current, err = schemas.Since(ctx, time.Now()); err == nil && !Installed(current) {
+				err = fmt.Errorf("the state tables exist, but SPANNER_DATABASE_ROLE may not see them; grant it SELECT, INSERT, UPDATE and DELETE on kinespan_*")
+			}
+			return err
+		case database.Refusal(err) == codes.OK || !concurrentChange.MatchString(err.Error()):
+			return fmt.Errorf("create the state tables: %w; %s", err, ddlRemedy)
+		}
+		if err := gax.Sleep(ctx, 200*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+const ddlRemedy = "or have an administrator run the statements that `kinespan ddl` prints"

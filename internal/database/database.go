@@ -1,0 +1,128 @@
+// Package database is how kinespan talks to Spanner: the client, transaction options, the classes of
+// errors, and the one loop that retries the passing ones.
+package database
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/spanner"
+	"cloud.google.com/go/spanner/apiv1/spannerpb"
+	"github.com/cenkalti/backoff/v5"
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+
+	"github.com/kinespan/kinespan/settings"
+)
+
+// DB is a Spanner database, used under the given settings.
+type DB struct {
+	Client *spanner.Client
+	// OnRetry, if set, is called for each passing error.
+	OnRetry func()
+
+	settings settings.Spanner
+	log      *zap.Logger
+	warn     rate.Sometimes
+	// turn keeps transactions apart on the emulator, where those of one client kill each other.
+	turn *sync.Mutex
+}
+
+// New wraps a client. The settings must be resolved.
+func New(client *spanner.Client, s settings.Spanner, log *zap.Logger) *DB {
+	db := &DB{Client: client, settings: s, log: log, warn: rate.Sometimes{Interval: 10 * time.Second}}
+	if s.EmulatorHost != "" && s.MaxConcurrentCommits == 1 {
+		db.turn = new(sync.Mutex)
+	}
+	return db
+}
+
+// Priority is that of commits and of the reads in them.
+func (db *DB) Priority() spannerpb.RequestOptions_Priority {
+	if db.settings.HighPriority {
+		return spannerpb.RequestOptions_PRIORITY_HIGH
+	}
+	return spannerpb.RequestOptions_PRIORITY_MEDIUM
+}
+
+// Transact makes one attempt at a serializable transaction, within the commit deadline. The client may
+// run body several times, even after a commit that has landed. The tag shows in Spanner's statistics.
+func (db *DB) Transact(ctx context.Context, tag string, body func(context.Context, *spanner.ReadWriteTransaction) error) (time.Time, error) {
+	defer db.takeTurn()()
+	ctx, cancel := context.WithTimeout(ctx, db.settings.CommitDeadline)
+	defer cancel()
+	response, err := db.Client.ReadWriteTransactionWithOptions(ctx, body, spanner.TransactionOptions{
+		TransactionTag: "kinespan-" + tag,
+		CommitPriority: db.Priority(),
+		CommitOptions:  spanner.CommitOptions{MaxCommitDelay: db.settings.MaxCommitDelay},
+		IsolationLevel: spannerpb.TransactionOptions_SERIALIZABLE,
+	})
+	return response.CommitTs, err
+}
+
+// Write makes one attempt, within timeout, at mutations that are safe to apply twice. It takes a single
+// round trip, at high priority.
+func (db *DB) Write(ctx context.Context, tag string, timeout time.Duration, mutations ...*spanner.Mutation) (time.Time, error) {
+	defer db.takeTurn()()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return db.Client.Apply(ctx, mutations, spanner.ApplyAtLeastOnce(), spanner.TransactionTag("kinespan-"+tag))
+}
+
+// Update is [DB.Transact] under [DB.Retry].
+func (db *DB) Update(ctx context.Context, tag string, body func(context.Context, *spanner.ReadWriteTransaction) error) error {
+	return db.Retry(ctx, func() error {
+		_, err := db.Transact(ctx, tag, body)
+		return err
+	})
+}
+
+// Read runs lock-free reads under [DB.Retry], each attempt with a deadline, which the client's reads lack.
+func (db *DB) Read(ctx context.Context, read func(context.Context) error) error {
+	return db.Retry(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, max(db.settings.CommitDeadline, 15*time.Second))
+		defer cancel()
+		return read(ctx)
+	})
+}
+
+// Retry calls attempt until it no longer fails with a passing error, or the cumulative backoff is spent.
+func (db *DB) Retry(ctx context.Context, attempt func() error) error {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, time.Second
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := attempt()
+		if err != nil && !Passing(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(db.settings.MaxCumulativeBackoff), backoff.WithNotify(db.retrying))
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case Passing(err):
+		return fmt.Errorf("gave up on Spanner after SPANNER_MAX_CUMULATIVE_BACKOFF (%v), with nothing skipped: %v",
+			db.settings.MaxCumulativeBackoff, err) //nolint:errorlint // not wrapped, so that no outer loop takes it for passing
+	}
+	return withRemedy(err)
+}
+
+func (db *DB) retrying(err error, _ time.Duration) {
+	if db.OnRetry != nil {
+		db.OnRetry()
+	}
+	// Only the code is logged: the text of an abort holds the key that was fought over.
+	db.warn.Do(func() { db.log.Warn("Spanner is failing; retrying", zap.Stringer("code", code(err))) })
+}
+
+func (db *DB) takeTurn() (done func()) {
+	if db.turn == nil {
+		return func() {}
+	}
+	db.turn.Lock()
+	return db.turn.Unlock
+}
