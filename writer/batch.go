@@ -1,0 +1,142 @@
+package writer
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/kinespan/kinespan/mapping"
+	"github.com/kinespan/kinespan/settings"
+)
+
+// entry is an event in a lane.
+type entry struct {
+	*mapping.Event
+	number int64 // in its shard
+	load   load
+}
+
+// load is what events count towards the limits of a commit.
+type load struct {
+	bytes, cells, rows int32
+	// bookkeeping is the cells of versions, dead letters and checkpoints, which come on top of the user's limits.
+	bookkeeping int32
+}
+
+const (
+	spannerMaxCells = 80000
+	// spannerMaxBytes is a third below Spanner's 100 MiB, for names, framing and bookkeeping.
+	spannerMaxBytes = 64 << 20
+
+	versionCells    = 5
+	letterCells     = 10
+	checkpointCells = 14
+)
+
+func limitsOf(s settings.Spanner) load {
+	return load{bytes: int32(min(s.MaxBatchSizeBytes, spannerMaxBytes)), cells: int32(s.MaxNumberMutations), rows: int32(s.MaxNumberRows)}
+}
+
+func weigh(e *mapping.Event) load {
+	if e.Err != nil {
+		return load{bytes: int32(min(len(e.Payload()), math.MaxInt32/4)), rows: 1, bookkeeping: letterCells}
+	}
+	l := load{rows: int32(len(e.Rows))}
+	for i := range e.Rows {
+		row := &e.Rows[i]
+		l.bytes += int32(len(row.Values))
+		l.cells += int32(row.Shape.Cells)
+		if row.Version != nil {
+			l.bookkeeping += versionCells
+		}
+	}
+	return l
+}
+
+func (l load) plus(m load) load {
+	return load{l.bytes + m.bytes, l.cells + m.cells, l.rows + m.rows, l.bookkeeping + m.bookkeeping}
+}
+
+func (l load) exceeds(limits load) bool {
+	return l.bytes > limits.bytes || l.cells > limits.cells || l.rows > limits.rows ||
+		l.cells+l.bookkeeping > spannerMaxCells-checkpointCells
+}
+
+// firstBatch returns how many of the entries make up the first batch, and whether that is full. An
+// event that is over a limit by itself makes a full batch.
+func firstBatch(entries []entry, limits load) (n int, full bool) {
+	var sum load
+	for i := range entries {
+		if sum = sum.plus(entries[i].load); sum.exceeds(limits) {
+			return max(i, 1), true
+		}
+	}
+	return len(entries), sum.rows == limits.rows || sum.cells == limits.cells
+}
+
+// firstGroup returns the events to commit next, in the order in which to commit them: one batch in stream
+// order or, if whole batches of sortable events follow it, up to factor batches sorted by key.
+func firstGroup(waiting []entry, limits load, factor int) []entry {
+	first, _ := firstBatch(waiting, limits)
+	end := 0
+	for range factor {
+		n, full := firstBatch(waiting[end:], limits)
+		if !full || slices.ContainsFunc(waiting[end:end+n], bindsOrder) {
+			break
+		}
+		end += n
+	}
+	if end <= first {
+		return waiting[:first]
+	}
+	return sortedByKey(waiting[:end])
+}
+
+func bindsOrder(e entry) bool { return len(e.Rows) > 0 && e.SortKey == nil }
+
+// sortedByKey returns a copy of the group in which the events of one key keep their stream order. Events
+// with no rows come first: should one have rows when it is read again, nothing has overtaken it.
+func sortedByKey(group []entry) []entry {
+	// Most comparisons are settled by the eight bytes after the prefix that all keys share, which saves
+	// following two pointers for each.
+	type handle struct {
+		head  uint64
+		index int
+	}
+	shared := sharedPrefix(group)
+	handles := make([]handle, len(group))
+	for i := range group {
+		var head [8]byte
+		key := group[i].SortKey
+		copy(head[:], key[min(shared, len(key)):])
+		handles[i] = handle{binary.BigEndian.Uint64(head[:]), i}
+	}
+	slices.SortFunc(handles, func(a, b handle) int {
+		if a.head != b.head {
+			return cmp.Compare(a.head, b.head)
+		}
+		return cmp.Or(bytes.Compare(group[a.index].SortKey, group[b.index].SortKey), a.index-b.index)
+	})
+	sorted := make([]entry, len(group))
+	for i, h := range handles {
+		sorted[i] = group[h.index]
+	}
+	return sorted
+}
+
+// sharedPrefix returns the length of the prefix that the group's keys have in common.
+func sharedPrefix(group []entry) int {
+	var prefix []byte
+	for i := range group {
+		key := group[i].SortKey
+		if prefix == nil {
+			prefix = key
+		}
+		for key != nil && !bytes.HasPrefix(key, prefix) {
+			prefix = prefix[:len(prefix)-1]
+		}
+	}
+	return len(prefix)
+}

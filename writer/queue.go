@@ -1,0 +1,219 @@
+package writer
+
+import (
+	"context"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/kinespan/kinespan/checkpoint"
+	"github.com/kinespan/kinespan/mapping"
+	"github.com/kinespan/kinespan/settings"
+)
+
+// chunk is a batch from the mapping, which a lane keeps until the position has passed it.
+type chunk struct {
+	*mapping.Batch
+	first int64           // the number of its first event
+	mark  checkpoint.Mark // holds once the position has passed it
+}
+
+func (c chunk) end() int64 { return c.first + int64(len(c.Events)) }
+
+// window is the stretch of a shard that a lane has in memory. It is copied for each commit, which is safe
+// because chunks are only ever appended at one end and dropped from the other.
+type window struct {
+	chunks []chunk
+	end    int64           // the number of the next event to be read
+	mark   checkpoint.Mark // holds once the position has reached end
+}
+
+func (w window) chunkOf(number int64) int {
+	return sort.Search(len(w.chunks), func(i int) bool { return number < w.chunks[i].end() })
+}
+
+func (w window) event(number int64) *mapping.Event {
+	c := w.chunks[w.chunkOf(number)]
+	return &c.Events[number-c.first]
+}
+
+// after returns the position that follows an event.
+func (w window) after(number int64) checkpoint.Position {
+	e := w.event(number)
+	position := checkpoint.Position{Events: number + 1, Sequence: string(e.Sequence)}
+	if !e.Closes {
+		position.Index = int64(e.Index) + 1
+	}
+	return position
+}
+
+// advance returns c with the given events applied too, and with the mark of its new position.
+func (w window) advance(c checkpoint.Checkpoint, events []int64, now time.Time) checkpoint.Checkpoint {
+	before := c.Events
+	c.Progress = c.With(events, w.end, w.after)
+	if c.Events >= w.end {
+		c.Mark = c.Then(w.mark)
+		return c
+	}
+	var mark checkpoint.Mark
+	if i := w.chunkOf(c.Events); i > 0 {
+		mark = w.chunks[i-1].mark
+	}
+	if c.Events > before {
+		last := c.Events - 1
+		mark = mark.Then(checkpoint.Mark{
+			ReadThrough: time.UnixMilli(w.event(last).ArrivalMillis),
+			PastHorizon: w.chunks[w.chunkOf(last)].mark.PastHorizon,
+		})
+	}
+	mark.Lag = w.age(c.Events, now)
+	c.Mark = c.Then(mark)
+	return c
+}
+
+// age returns how long ago an event arrived. It is never 0, which would mean that nothing waits.
+func (w window) age(number int64, now time.Time) time.Duration {
+	return max(now.Sub(time.UnixMilli(w.event(number).ArrivalMillis)), time.Millisecond)
+}
+
+// Ready waits until the lane is below its capacity.
+func (l *Lane) Ready(ctx context.Context) error {
+	for {
+		l.mu.Lock()
+		atCapacity := l.atCapacity()
+		l.mu.Unlock()
+		if !atCapacity {
+			return nil
+		}
+		select {
+		case <-l.room:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (l *Lane) atCapacity() bool { return len(l.waiting)+l.grouped >= l.w.opts.Capacity }
+
+// Push queues the shard's next events, once the memory budget has room. The first batch starts with the
+// record at which the shard was resumed. mark is what will hold when the batch is committed; its
+// PastHorizon must hold for the first event too.
+func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.Mark) error {
+	if err := l.w.opts.Budget.Acquire(ctx, footprint(batch)); err != nil {
+		return context.Cause(ctx)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed != nil {
+		l.w.opts.Budget.Release(footprint(batch))
+		return l.closed
+	}
+	defer l.wake.raise()
+	pushed := chunk{batch, l.window.end, l.window.mark.Then(mark)}
+	l.window = window{append(l.window.chunks, pushed), pushed.end(), pushed.mark}
+	l.waiting = slices.Grow(l.waiting, len(batch.Events))
+	for i := range batch.Events {
+		e, number := &batch.Events[i], pushed.first+int64(i)
+		switch {
+		case l.stored.Covers(number):
+			// It is applied already. It passes through the lane as nothing, so that the position can pass it.
+			e.Rows, e.SortKey, e.Err, e.Skip = nil, nil, nil, 0
+		case e.Err != nil && !l.maySetAside(e):
+			l.closed = l.fatal(e, e.Err.Message)
+			return l.closed
+		}
+		l.waiting = append(l.waiting, entry{e, number, weigh(e)})
+	}
+	return nil
+}
+
+// footprint is the memory of a batch and of its entries, which grouping holds twice.
+func footprint(batch *mapping.Batch) int { return batch.Size + 64*len(batch.Events) }
+
+func (l *Lane) maySetAside(e *mapping.Event) bool {
+	return l.w.opts.Settings.FailureMode == settings.ReportFailures || slices.Contains(l.excused, string(e.Sequence))
+}
+
+// Advance gives a mark that will hold when all that was pushed is committed. It is stored with the next
+// commit or [Lane.Flush].
+func (l *Lane) Advance(mark checkpoint.Mark) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.window.mark = l.window.mark.Then(mark)
+}
+
+// Flush has an idle lane store its mark, if that has moved, in the next shared commit.
+func (l *Lane) Flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.markMoved() {
+		l.flush = true
+		l.wake.raise()
+	}
+}
+
+func (l *Lane) markMoved() bool {
+	mark := l.window.mark
+	return mark.ReadThrough.After(l.stored.ReadThrough) || mark.Watermark.After(l.stored.Watermark) ||
+		mark.Lag.Milliseconds() != l.stored.Lag.Milliseconds()
+}
+
+// Mark returns the mark of all that is committed, which may be ahead of the stored one.
+func (l *Lane) Mark(now time.Time) checkpoint.Mark {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stored.Events >= l.window.end {
+		return l.stored.Then(l.window.mark)
+	}
+	mark := l.stored.Mark
+	mark.Lag = l.window.age(l.stored.Events, now)
+	return mark
+}
+
+// Position returns the stored position.
+func (l *Lane) Position() checkpoint.Position {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stored.Position
+}
+
+// committed takes note of a stored checkpoint, and frees the chunks behind it.
+func (l *Lane) committed(stored checkpoint.Checkpoint, events int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stored, l.grouped = stored, max(l.grouped-events, 0)
+	l.free(l.window.chunkOf(stored.Events))
+	l.room.raise()
+}
+
+// free lets go of the first n chunks.
+func (l *Lane) free(n int) {
+	if n == 0 {
+		return
+	}
+	for _, c := range l.window.chunks[:n] {
+		l.w.opts.Budget.Release(footprint(c.Batch))
+	}
+	l.window.chunks = append([]chunk(nil), l.window.chunks[n:]...) // a slice of the old array would keep them all
+}
+
+// discard lets go of all that is not committed, and takes no more.
+func (l *Lane) discard(why error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.free(len(l.window.chunks))
+	l.closed, l.waiting, l.window = why, nil, window{end: l.stored.Events, mark: l.stored.Mark}
+	l.stopReading(why)
+}
+
+// signal wakes one goroutine, now or when it next waits.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
