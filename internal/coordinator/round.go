@@ -1,0 +1,151 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/kinespan/kinespan/checkpoint"
+)
+
+// seen is what stood when the shards were last read. While it still stands, there is nothing to do.
+type seen struct {
+	changed time.Time
+	members members
+	at      time.Time
+}
+
+// members are the ids of the workers, in order.
+type members struct {
+	all     []string
+	staying []string // those that take shards
+}
+
+func (m members) equal(other members) bool {
+	return slices.Equal(m.all, other.all) && slices.Equal(m.staying, other.staying)
+}
+
+// round brings what this worker serves into line with the assignment.
+func (c *Coordinator) round(ctx, stop context.Context) error {
+	pulse, err := c.opts.Store.Pulse(ctx)
+	if err != nil {
+		return err
+	}
+	if c.opts.Records > 0 && pulse.Spent {
+		c.opts.Stop(nil)
+	}
+	workers, err := c.members(ctx, stop)
+	if err != nil {
+		return err
+	}
+	// Others' progress is only for the metrics. All workers together read the shards about once a second.
+	refresh := time.Duration(max(10, len(workers.all))) * interval
+	if pulse.Changed.Equal(c.seen.changed) && workers.equal(c.seen.members) && time.Since(c.seen.at) < refresh {
+		return nil
+	}
+	shards, err := c.opts.Store.Shards(ctx)
+	if err != nil {
+		return err
+	}
+	// Again, or a worker that has just joined and claimed would be taken for a dead owner.
+	if workers, err = c.members(ctx, stop); err != nil {
+		return err
+	}
+	c.seen = seen{pulse.Changed, workers, time.Now()}
+	return c.rebalance(ctx, stop, shards, workers)
+}
+
+// members removes the dead workers and returns the rest.
+func (c *Coordinator) members(ctx, stop context.Context) (m members, err error) {
+	workers, err := c.opts.Store.Workers(ctx)
+	if err != nil {
+		return m, err
+	}
+	workers = slices.DeleteFunc(workers, func(w checkpoint.Worker) bool { return w.ID == c.opts.ID })
+	workers = append(workers, checkpoint.Worker{ID: c.opts.ID, Leaving: stop.Err() != nil})
+	for _, w := range workers {
+		if w.ID != c.opts.ID && c.heart.outlived(w) {
+			c.opts.Logger.Warn("a worker has fallen silent; taking over its shards", zap.String("silent", w.ID))
+			revived := func(now checkpoint.Worker) bool { return now.Heartbeat.After(w.Heartbeat) }
+			if err := c.opts.Store.Remove(ctx, w.ID, revived); err != nil {
+				return m, err
+			}
+			continue
+		}
+		if m.all = append(m.all, w.ID); !w.Leaving {
+			m.staying = append(m.staying, w.ID)
+		}
+	}
+	slices.Sort(m.all)
+	slices.Sort(m.staying)
+	return m, nil
+}
+
+func (c *Coordinator) rebalance(ctx, stop context.Context, shards []checkpoint.Shard, workers members) error {
+	ready := slices.DeleteFunc(slices.Clone(shards), func(s checkpoint.Shard) bool { return s.State != checkpoint.Ready })
+	assigned := assign(ready, workers.staying)
+	if err := c.dropLost(ready); err != nil {
+		return err
+	}
+
+	var claim, release []checkpoint.Shard
+	unowned := 0
+	for _, shard := range ready {
+		mine, owned := assigned[shard.ID] == c.opts.ID, shard.Owner == c.opts.ID
+		_, ownerLives := slices.BinarySearch(workers.all, shard.Owner)
+		switch t := c.tasks[shard.ID]; {
+		case t != nil && !mine:
+			t.stop()
+		case t != nil:
+		case mine && (owned || !ownerLives):
+			claim = append(claim, shard)
+			delete(c.held, shard.ID) // the claim may land without this process hearing of it
+		case owned:
+			release = append(release, shard)
+		case !ownerLives:
+			unowned++
+		}
+	}
+	c.view.Store(&View{Shards: shards, Workers: len(workers.all), Unowned: unowned})
+
+	if err := c.opts.Store.Release(ctx, release); err != nil {
+		return err
+	}
+	claimed, err := c.opts.Store.Claim(ctx, c.opts.ID, c.opts.Layout, claim)
+	if err != nil {
+		return err
+	}
+	for _, shard := range claimed {
+		c.start(ctx, stop, shard)
+	}
+	if len(claimed) < len(claim) {
+		c.wakeUp()
+	}
+	if len(claimed)+len(release) > 0 {
+		c.opts.Logger.Info("shards changed hands", zap.Int("claimed", len(claimed)), zap.Int("released", len(release)),
+			zap.Int("owned", len(c.tasks)), zap.Int("workers", len(workers.all)))
+	}
+	return nil
+}
+
+// dropLost ends the tasks whose leases no longer hold. An idle one would not find out by itself for a while.
+func (c *Coordinator) dropLost(ready []checkpoint.Shard) (err error) {
+	held := make(map[string]int64, len(c.held))
+	for _, shard := range ready {
+		switch epoch, claimed := c.held[shard.ID]; {
+		case epoch == shard.Epoch:
+			held[shard.ID] = epoch
+		case claimed && shard.Owner == c.opts.ID:
+			err = errTwin
+		}
+	}
+	c.held = held
+	for id, t := range c.tasks {
+		if held[id] != t.lease.Epoch {
+			t.abort()
+		}
+	}
+	return err
+}

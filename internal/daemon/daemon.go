@@ -1,0 +1,63 @@
+// Package daemon is the process around a pipeline: its log, its HTTP endpoints and its garbage collector.
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"runtime/debug"
+	"strconv"
+
+	"go.uber.org/zap"
+
+	"github.com/kinespan/kinespan/internal/buildinfo"
+	"github.com/kinespan/kinespan/internal/database"
+	"github.com/kinespan/kinespan/pipeline"
+	"github.com/kinespan/kinespan/settings"
+)
+
+// Needs is the settings that the daemon requires.
+const Needs = settings.NeedStream | settings.NeedDatabase | settings.NeedTable
+
+// Run serves HTTP and runs a pipeline until it ends.
+func Run(ctx context.Context, s settings.Settings, log *zap.Logger) error {
+	resolved, err := s.Resolve(Needs)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", s.Process.HTTPAddr)
+	if err != nil {
+		return fmt.Errorf("%w; choose another HTTP_ADDR", err)
+	}
+	defer listener.Close()
+	if s.Process.WorkerID == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return fmt.Errorf("%w; set WORKER_ID", err)
+		}
+		s.Process.WorkerID = host + ":" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	}
+	log.Info("starting", zap.String("version", buildinfo.Version()), zap.Stringer("http", listener.Addr()))
+	limitMemory(int64(s.Pipeline.MaxBufferBytes))
+
+	client, err := database.NewClient(ctx, s.Spanner, log)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	registry, health := newRegistry(), new(pipeline.Health)
+	defer serve(listener, endpoints(resolved, registry, health), log)()
+	return pipeline.Run(ctx, pipeline.Config{Settings: s, Spanner: client, Logger: log, Registerer: registry, Health: health})
+}
+
+// limitMemory sets the collector to work as rarely as the budget allows. Left alone it would let the heap
+// grow to twice the budget when that is full, and run needlessly often when it is not.
+func limitMemory(budget int64) {
+	const overhead = 48 << 20
+	// GOMEMLIMIT is for the container's limit, and may be far above what the budget needs.
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), budget*5/4+overhead))
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
+	}
+}

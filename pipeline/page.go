@@ -1,0 +1,124 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kinespan/kinespan/checkpoint"
+	"github.com/kinespan/kinespan/internal/record"
+	"github.com/kinespan/kinespan/mapping"
+	"github.com/kinespan/kinespan/reader"
+	"github.com/kinespan/kinespan/watermark"
+	"github.com/kinespan/kinespan/writer"
+)
+
+// Ready implements [reader.Sink].
+func (s *shard) Ready(ctx context.Context) error { return s.lane.Ready(ctx) }
+
+// Page implements [reader.Sink]. It is the way of every record: from the reader, through the mapping, into
+// the lane.
+func (s *shard) Page(ctx context.Context, page reader.Page) error {
+	now := time.Now()
+	s.heard.Store(&now)
+	if err := s.checkRetention(now); err != nil {
+		return err
+	}
+	records, err := s.pastAnchor(ctx, page)
+	if err != nil {
+		return err
+	}
+	if len(records) > 0 {
+		if err := s.mapRecords(ctx, records, page.Lag, now); err != nil {
+			return err
+		}
+	}
+	if !page.CaughtUp.IsZero() {
+		s.policy.CaughtUp(page.CaughtUp)
+	}
+	s.lane.Advance(s.advance(page.CaughtUp, page.CaughtUp, page.Lag))
+	return nil
+}
+
+// pastAnchor returns the records to map. Progress inside or beyond a record counts events from that record
+// on, so it is void unless the record is still there.
+func (s *shard) pastAnchor(ctx context.Context, page reader.Page) ([]record.Record, error) {
+	records, anchor := page.Records, s.anchor
+	if anchor == "" || len(records) == 0 && page.CaughtUp.IsZero() {
+		return records, nil
+	}
+	s.anchor = ""
+	if len(records) == 0 || string(records[0].Sequence) != anchor {
+		return nil, s.loseAnchor(ctx)
+	}
+	if s.Index == 0 { // all of it is applied
+		records = records[slices.IndexFunc(records, func(r record.Record) bool { return !r.More })+1:]
+	}
+	return records, nil
+}
+
+func (s *shard) mapRecords(ctx context.Context, records []record.Record, lag time.Duration, received time.Time) error {
+	var mapper *mapping.Mapper
+	select {
+	case mapper = <-s.w.mappers:
+		defer func() { s.w.mappers <- mapper }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	plan, err := s.w.plans.since(ctx, time.Time{})
+	if err != nil {
+		return err
+	}
+	inRecord := false
+	return mapper.Map(plan, s.ID, records, func(batch *mapping.Batch) error {
+		ctx := ctx
+		if inRecord { // a clean stop leaves no position inside a record
+			ctx = s.taking
+		} else if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		first, last := &batch.Events[0], &batch.Events[len(batch.Events)-1]
+		inRecord = !last.Closes
+		arrived := time.UnixMilli(last.ArrivalMillis)
+		if batch.Doubtful {
+			// The producer may know of a newer schema, but of none newer than its record.
+			if current, err := s.w.plans.since(ctx, earlier(received, arrived.Add(watermark.Margin))); err != nil {
+				return err
+			} else if current != plan {
+				return writer.ErrRewind
+			}
+		}
+		s.observe(batch)
+		return s.lane.Push(ctx, batch, s.advance(time.UnixMilli(first.ArrivalMillis), arrived, max(lag, time.Millisecond)))
+	})
+}
+
+func (s *shard) observe(batch *mapping.Batch) {
+	for i := range batch.Events {
+		e := &batch.Events[i]
+		var data []byte
+		if s.w.showData {
+			data = e.Payload()
+		}
+		s.policy.Observe(time.UnixMilli(e.ArrivalMillis), data)
+	}
+}
+
+// advance returns the mark of a stretch of the shard that has just been read.
+func (s *shard) advance(from, through time.Time, lag time.Duration) checkpoint.Mark {
+	now := time.Now()
+	s.read = s.read.Then(checkpoint.Mark{
+		ReadThrough: through,
+		Watermark:   s.policy.Watermark(now),
+		Lag:         lag,
+		PastHorizon: from.After(s.horizon(now).Add(horizonSlack)),
+	})
+	return s.read
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
