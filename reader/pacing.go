@@ -66,8 +66,8 @@ func readDelay(path string) (time.Duration, error) {
 	if err != nil {
 		return 0, fmt.Errorf("KINESIS_RATE_LIMIT_FILE: %w", err)
 	}
-	text := strings.TrimPrefix(string(content), "\ufeff")
-	delay, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
+	text := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	delay, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 	if err != nil || delay < 0 {
 		return 0, fmt.Errorf("KINESIS_RATE_LIMIT_FILE: %s must hold one delay with its unit, such as 500ms or 2s", path)
 	}
