@@ -36,7 +36,7 @@ func newExpanders() chan *expander {
 func mayBeAggregate(r record.Record) bool { return bytes.HasPrefix(r.Data, []byte("\xf3\x89\x9a\xc2")) }
 
 // expand fills the page from records and returns those that it did not get to.
-// The shard is nil if its hash range is unknown or everything.
+// The shard is nil if its hash range is unknown.
 func (e *expander) expand(records []record.Record, shard *Shard) (rest []record.Record) {
 	e.reset()
 	for ; len(records) > 0 && len(e.page) < pageRecords; records = records[1:] {

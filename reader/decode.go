@@ -1,9 +1,11 @@
 package reader
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"sync"
 	"time"
 
@@ -22,6 +24,9 @@ type reply struct {
 	hasLag   bool
 	next     string // the iterator or the continuation sequence number; empty if the shard seems to end here
 	children bool   // whether child shards are named
+
+	arrivalText []byte // the last that was decoded
+	arrival     time.Time
 }
 
 var replies = sync.Pool{New: func() any { return new(reply) }}
@@ -91,9 +96,7 @@ func (r *reply) decodeRecord(d *jx.Decoder) error {
 		case "PartitionKey":
 			rec.PartitionKey, err = decodeText(d)
 		case "ApproximateArrivalTimestamp":
-			var seconds float64
-			seconds, err = d.Float64()
-			rec.Arrival = time.UnixMilli(int64(math.Round(seconds * 1000))).UTC()
+			rec.Arrival, err = r.decodeArrival(d)
 		default:
 			err = d.Skip()
 		}
@@ -105,6 +108,17 @@ func (r *reply) decodeRecord(d *jx.Decoder) error {
 	r.bytes += len(rec.Data)
 	r.keyBytes += len(rec.PartitionKey)
 	return err
+}
+
+// decodeArrival reads seconds since 1970. Records that were put together mostly repeat them.
+func (r *reply) decodeArrival(d *jx.Decoder) (time.Time, error) {
+	text, err := d.Raw()
+	if err != nil || bytes.Equal(text, r.arrivalText) {
+		return r.arrival, err
+	}
+	seconds, err := strconv.ParseFloat(string(text), 64)
+	r.arrivalText, r.arrival = text, time.UnixMilli(int64(math.Round(seconds*1000))).UTC()
+	return r.arrival, err
 }
 
 // decodeText returns a string's bytes, clipped so that an append cannot overwrite what follows them.

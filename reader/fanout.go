@@ -9,10 +9,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream/eventstreamapi"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/eventstream"
 )
 
 // subscriber reads a shard with SubscribeToShard.
@@ -100,10 +99,10 @@ func (s *subscriber) receive(ctx context.Context, x *exchange, prelude [4]byte, 
 	if err != nil {
 		return false, false, err
 	}
-	if header(message, eventstreamapi.MessageTypeHeader) != eventstreamapi.EventMessageType {
+	if header(message, eventstream.MessageTypeHeader) != eventstream.EventMessageType {
 		return false, false, messageError(message)
 	}
-	if header(message, eventstreamapi.EventTypeHeader) != "SubscribeToShardEvent" {
+	if header(message, eventstream.EventTypeHeader) != "SubscribeToShardEvent" {
 		return false, false, nil
 	}
 	r := newReply()
@@ -130,13 +129,13 @@ func header(m eventstream.Message, name string) string {
 
 // messageError returns the exception or error that a message carries.
 func messageError(m eventstream.Message) error {
-	if code := header(m, eventstreamapi.ExceptionTypeHeader); code != "" {
+	if code := header(m, eventstream.ExceptionTypeHeader); code != "" {
 		var exception struct{ Message string }
 		_ = json.Unmarshal(m.Payload, &exception) // the code will do without it
 		return &smithy.GenericAPIError{Code: code, Message: exception.Message}
 	}
 	return &smithy.GenericAPIError{
-		Code: header(m, eventstreamapi.ErrorCodeHeader), Message: header(m, eventstreamapi.ErrorMessageHeader),
+		Code: header(m, eventstream.ErrorCodeHeader), Message: header(m, eventstream.ErrorMessageHeader),
 	}
 }
 

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -84,6 +86,36 @@ func TestEmptyBodiesNeverEndAClosedShard(t *testing.T) {
 		r.Inject(fetch, "", 5, fake.Fault{Body: fake.EmptyBody})
 		startReading(t, r.open(), shard0, Start{}).expectEnd(want)
 	})
+}
+
+// deadEnds answers the next so many polls as if the shard had ended without children.
+type deadEnds struct {
+	kinesis.HTTPClient
+	left int
+}
+
+func (d *deadEnds) Do(r *http.Request) (*http.Response, error) {
+	if d.left > 0 && strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".GetRecords") {
+		d.left--
+		return canned(`{"Records":[],"MillisBehindLatest":0}`).Do(r)
+	}
+	return d.HTTPClient.Do(r)
+}
+
+func TestAMissingIteratorAloneEndsNoShard(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2)
+	onOpen, onClosed := r.put(shard0, 3), r.put(shard1, 3)
+	r.close(shard1)
+	withDeadEnds := func(n int) *Stream {
+		s := r.open()
+		s.transports.calls = &deadEnds{s.transports.calls, n}
+		return s
+	}
+	read := startReading(t, withDeadEnds(5), shard0, Start{})
+	read.expect(onOpen)
+	assert.Zero(t, read.seen()[0].CaughtUp)
+	startReading(t, withDeadEnds(1), shard1, Start{}).expectEnd(onClosed)
 }
 
 func TestEmptyPagesBeforeDataAreNotCaughtUp(t *testing.T) {
