@@ -1,6 +1,10 @@
 package mapping
 
 import (
+	"fmt"
+	"slices"
+
+	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/schema"
 	"github.com/kinespan/kinespan/settings"
 )
@@ -35,13 +39,19 @@ type Event struct {
 	Skip          Skip
 
 	partitionKey, payload []byte
+	frame                 *jsontree.Frame // around the payload, if it needs one
 }
 
 // PartitionKey is that of the event's user record.
 func (e *Event) PartitionKey() string { return string(e.partitionKey) }
 
 // Payload returns the event's bytes as a record of their own, which maps to this event alone.
-func (e *Event) Payload() []byte { return e.payload }
+func (e *Event) Payload() []byte {
+	if e.frame == nil {
+		return e.payload
+	}
+	return slices.Concat([]byte(e.frame.Before), e.payload, []byte(e.frame.After))
+}
 
 // Row is one mutation of one row.
 type Row struct {
@@ -102,3 +112,12 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+func errorf(cause Cause, format string, args ...any) *Error {
+	return &Error{Cause: cause, Message: fmt.Sprintf(format, args...)}
+}
+
+// dependsOnSchema reports whether another schema might have spared the event.
+func (e *Error) dependsOnSchema() bool {
+	return e.Cause == UnknownField || e.Cause == UnknownTable || e.Cause == BadValue || e.Cause == MissingValue
+}

@@ -34,12 +34,9 @@ const (
 		ORDER BY c.index_name, COALESCE(c.ordinal_position, 1000000), c.column_name`
 
 	foreignKeysQuery = `SELECT f.table_schema, f.table_name, u.table_schema, u.table_name
-		FROM information_schema.referential_constraints r
-		JOIN information_schema.table_constraints f
-			ON f.constraint_schema = r.constraint_schema AND f.constraint_name = r.constraint_name
-		JOIN information_schema.table_constraints u
-			ON u.constraint_schema = r.unique_constraint_schema AND u.constraint_name = r.unique_constraint_name
-		WHERE f.table_schema` + userSchemas + ` ORDER BY 1, 2, 3, 4`
+		FROM information_schema.table_constraints f JOIN information_schema.constraint_table_usage u
+			ON u.constraint_schema = f.constraint_schema AND u.constraint_name = f.constraint_name
+		WHERE f.constraint_type = 'FOREIGN KEY' AND f.table_schema` + userSchemas + ` ORDER BY 1, 2, 3, 4`
 )
 
 // LoadDialect returns the dialect of the client's database.

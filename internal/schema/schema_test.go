@@ -21,7 +21,8 @@ var shop = map[schema.Dialect][]string{
 		`CREATE SCHEMA sales`,
 		`CREATE TABLE sales.Orders (Id INT64 NOT NULL, UserId INT64, FOREIGN KEY (UserId) REFERENCES Users (Id)) PRIMARY KEY (Id)`,
 		`CREATE TABLE sales.Lines (Id INT64 NOT NULL, N INT64 NOT NULL) PRIMARY KEY (Id, N), INTERLEAVE IN PARENT sales.Orders`,
-		`CREATE TABLE Mails (Email STRING(40) NOT NULL, FOREIGN KEY (Email) REFERENCES Users (Email)) PRIMARY KEY (Email)`,
+		`CREATE TABLE Mails (Email STRING(40) NOT NULL, FOREIGN KEY (Email) REFERENCES Users (Email),
+			OrderId INT64, FOREIGN KEY (OrderId) REFERENCES sales.Orders (Id)) PRIMARY KEY (Email)`,
 		`CREATE VIEW Ids SQL SECURITY INVOKER AS SELECT Users.Id FROM Users`,
 	},
 	schema.PostgreSQL: {
@@ -32,7 +33,7 @@ var shop = map[schema.Dialect][]string{
 		`CREATE SCHEMA sales`,
 		`CREATE TABLE sales.orders (id bigint PRIMARY KEY, userid bigint REFERENCES users (id))`,
 		`CREATE TABLE sales.lines (id bigint, n bigint, PRIMARY KEY (id, n)) INTERLEAVE IN PARENT sales.orders`,
-		`CREATE TABLE mails (email varchar(40) PRIMARY KEY REFERENCES users (email))`,
+		`CREATE TABLE mails (email varchar(40) PRIMARY KEY REFERENCES users (email), orderid bigint REFERENCES sales.orders (id))`,
 		`CREATE VIEW ids SQL SECURITY INVOKER AS SELECT users.id FROM users`,
 	},
 }
@@ -68,13 +69,14 @@ func TestLoad(t *testing.T) {
 			assert.Equal(t, []*schema.Table{users, posts}, users.Family())
 			assert.Equal(t, []*schema.Table{users}, orders.References)
 			assert.ElementsMatch(t, []*schema.Table{orders, s.Table("mails")}, users.ReferencedBy)
+			assert.Equal(t, []*schema.Table{s.Table("mails")}, orders.ReferencedBy)
 			assert.True(t, users.Indexes[0].Unique || users.Indexes[1].Unique)
 			assert.Equal(t, 2, orders.DeleteCells(), "the foreign key's index")
 
 			again, err := schema.Load(t.Context(), db.Client)
 			require.NoError(t, err)
 			assert.True(t, s.Equal(again))
-			db.DDL("ALTER TABLE posts ADD COLUMN day date")
+			db.DDL("ALTER TABLE " + posts.Name + " ADD COLUMN day date")
 			again, err = schema.Load(t.Context(), db.Client)
 			require.NoError(t, err)
 			assert.False(t, s.Equal(again))

@@ -1,0 +1,61 @@
+package jsontree
+
+import "math"
+
+// Builder makes values, which stay valid until Reset. It keeps the names and texts that it is given, uncopied.
+type Builder struct {
+	nodes []Node
+	text  []byte
+}
+
+// Reset reuses the memory of all the values built so far.
+func (b *Builder) Reset() { b.nodes, b.text = b.nodes[:0], b.text[:0] }
+
+// Release is Reset for a builder that will be idle: it lets go of the input, and of outsized memory.
+func (b *Builder) Release() {
+	if cap(b.nodes) > 1<<14 || cap(b.text) > 1<<20 {
+		*b = Builder{}
+	}
+	clear(b.nodes[:cap(b.nodes)])
+	b.Reset()
+}
+
+// Keep returns a copy of text that lasts as long as the builder's values.
+func (b *Builder) Keep(text []byte) []byte {
+	start := len(b.text)
+	b.text = append(b.text, text...)
+	return b.text[start:len(b.text):len(b.text)]
+}
+
+// Add adds a scalar. The name matters only inside an object.
+func (b *Builder) Add(name []byte, kind Kind, text []byte) Value {
+	at := b.Open(name, kind)
+	b.nodes[at].text = text
+	return b.nodes[at:]
+}
+
+// Copy adds a value with all that it contains.
+func (b *Builder) Copy(name []byte, v Value) Value {
+	at := len(b.nodes)
+	b.nodes = append(b.nodes, v...)
+	b.nodes[at].name = name
+	return b.nodes[at:]
+}
+
+// Open starts an array or object, whose children are what is added until Close is given the result.
+func (b *Builder) Open(name []byte, kind Kind) int {
+	b.nodes = append(b.nodes, Node{name: name, kind: kind, size: 1})
+	return len(b.nodes) - 1
+}
+
+// Close ends an array or object and returns it.
+func (b *Builder) Close(opened int) Value {
+	v := Value(b.nodes[opened:])
+	v[0].size = int32(len(v))
+	for i := 1; i < len(v); i += int(v[i].size) {
+		if v[i].up = 0; i <= math.MaxUint16 {
+			v[i].up = uint16(i)
+		}
+	}
+	return v
+}

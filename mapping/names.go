@@ -1,0 +1,106 @@
+package mapping
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kinespan/kinespan/internal/schema"
+)
+
+var separators = strings.NewReplacer("_", "", "-", "")
+
+// fold makes user_id, User-ID and UserId equal.
+func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
+
+// match returns the items that name names best: exactly, else but for case, else but for _ and - too.
+func match[T any](items []T, name string, nameOf func(T) string) (found []T) {
+	folded := fold(name)
+	for _, same := range []func(string) bool{
+		func(other string) bool { return other == name },
+		func(other string) bool { return strings.EqualFold(other, name) },
+		func(other string) bool { return fold(other) == folded },
+	} {
+		for _, item := range items {
+			if same(nameOf(item)) {
+				found = append(found, item)
+			}
+		}
+		if found != nil {
+			break
+		}
+	}
+	return found
+}
+
+func matchColumns(t *schema.Table, name string) []*schema.Column {
+	return match(t.Columns, name, func(c *schema.Column) string { return c.Name })
+}
+
+// matchTable returns the table for a source's table: the one in a schema of the same name, if there is one.
+// The dot that DynamoDB allows in a name counts as _ too.
+func matchTable(s *schema.Schema, sourceSchema, name string) *schema.Table {
+	for _, candidate := range []string{sourceSchema + "." + name, name, strings.ReplaceAll(name, ".", "_")} {
+		if found := match(s.Tables, candidate, func(t *schema.Table) string { return t.Name }); len(found) == 1 {
+			return found[0]
+		}
+	}
+	return nil
+}
+
+func tableNames(s *schema.Schema) (names []string) {
+	for _, t := range s.Tables {
+		if !strings.HasPrefix(t.Name, "kinespan_") {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+func columnNames(columns []*schema.Column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// maxName is more than the length of any name in Spanner, and as much of a name as a message shows.
+const maxName = 300
+
+// suggest returns " (did you mean X?)" if one of the names is close to the wrong one.
+func suggest(wrong string, names []string) string {
+	if len(wrong) > maxName {
+		return ""
+	}
+	best, bound := "", 2+len(wrong)/5
+	for _, name := range names {
+		_, unqualified, _ := strings.Cut(name, ".")
+		if d := editDistance(fold(wrong), fold(name)); d <= bound && d < len(wrong) {
+			best, bound = name, d-1
+		} else if best == "" && fold(unqualified) == fold(wrong) {
+			best = name
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return " (did you mean " + best + "?)"
+}
+
+func editDistance(a, b string) int {
+	previous := make([]int, len(b)+1)
+	for j := range previous {
+		previous[j] = j
+	}
+	for i := range len(a) {
+		current := slices.Clone(previous)
+		current[0]++
+		for j := range len(b) {
+			if current[j+1] = previous[j]; a[i] != b[j] {
+				current[j+1] = 1 + min(previous[j], previous[j+1], current[j])
+			}
+		}
+		previous = current
+	}
+	return previous[len(b)]
+}

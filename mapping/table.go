@@ -1,0 +1,123 @@
+package mapping
+
+import (
+	"bytes"
+	"hash/fnv"
+	"slices"
+	"unsafe"
+
+	"github.com/kinespan/kinespan/internal/jsontree"
+	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/settings"
+)
+
+// table is what one mapper knows about a table.
+type table struct {
+	*schema.Table
+	// prefix starts the sort keys of the table's family, and rootParts of the key follow it.
+	prefix    []byte
+	rootParts int
+	sortable  bool
+
+	shapes  map[string]*shape
+	last    *shape
+	pattern []byte // scratch: a shape's key
+	cells   []int  // scratch: where each column's cell starts
+}
+
+// shape is a Shape with what it takes to make its rows.
+type shape struct {
+	Shape
+	pattern   []byte
+	positions []int // of Columns
+	hasKey    bool
+	err       *Error // why no row can have this shape
+	size      int
+	batch     int // the last one whose size counts it
+}
+
+func newTable(t *schema.Table) *table {
+	root := t.Root()
+	name := fnv.New32a()
+	name.Write([]byte(root.Name))
+	return &table{
+		Table: t, prefix: name.Sum(nil), rootParts: len(root.Key),
+		sortable: !slices.ContainsFunc(root.Family(), orderMatters),
+		shapes:   map[string]*shape{}, cells: make([]int, len(t.Columns)),
+	}
+}
+
+// orderMatters reports whether writes to different rows of t can depend on each other.
+func orderMatters(t *schema.Table) bool {
+	return len(t.References)+len(t.ReferencedBy) > 0 ||
+		slices.ContainsFunc(t.Indexes, func(index schema.Index) bool { return index.Unique }) ||
+		slices.ContainsFunc(t.Key, func(part schema.KeyPart) bool {
+			return part.Column.Generated || part.Column.HasDefault || part.Column.CommitTimestamp
+		})
+}
+
+// shapeOf returns the shape of a row that has the given values, and whether it had to be made.
+func (t *table) shapeOf(mode settings.WriteMode, values []jsontree.Value) (s *shape, made bool) {
+	t.pattern = t.pattern[:0]
+	for first := 0; first < len(values); first += 8 {
+		var bits byte
+		for i, v := range values[first:min(first+8, len(values))] {
+			if v != nil {
+				bits |= 1 << i
+			}
+		}
+		t.pattern = append(t.pattern, bits)
+	}
+	if t.pattern = append(t.pattern, mode...); t.last != nil && bytes.Equal(t.last.pattern, t.pattern) {
+		return t.last, false
+	}
+	if s = t.shapes[string(t.pattern)]; s == nil {
+		s, made = t.newShape(mode, func(c *schema.Column) bool { return values[c.Position] != nil }), true
+		t.shapes[string(t.pattern)] = s
+	}
+	t.last = s
+	return s, made
+}
+
+func (t *table) newShape(mode settings.WriteMode, has func(*schema.Column) bool) *shape {
+	s := &shape{Shape: Shape{Table: t.Table, Mode: mode}, pattern: bytes.Clone(t.pattern), hasKey: true}
+	s.err = t.checkColumns(mode, has, "has no value")
+	columns := make([]*schema.Column, 0, len(t.Columns))
+	for _, part := range t.Key {
+		columns = append(columns, part.Column)
+		s.hasKey = s.hasKey && has(part.Column)
+	}
+	if s.Cells = t.DeleteCells(); mode != settings.Delete {
+		columns = slices.DeleteFunc(append(columns[:0], t.Columns...), func(c *schema.Column) bool { return !has(c) })
+		s.Cells = t.WriteCells(columns, mode != settings.Update)
+	}
+	s.Columns, s.positions = columnNames(columns), make([]int, len(columns))
+	for i, c := range columns {
+		s.positions[i] = c.Position
+	}
+	s.size = int(unsafe.Sizeof(*s)) + len(s.pattern) + len(columns)*int(unsafe.Sizeof("")+unsafe.Sizeof(0))
+	return s
+}
+
+// checkColumns fails if Spanner would refuse a mutation that has only some of the columns.
+func (t *table) checkColumns(mode settings.WriteMode, has func(*schema.Column) bool, lack string) *Error {
+	mayCreate := mode != settings.Update && mode != settings.Delete
+	for _, part := range t.Key {
+		switch c := part.Column; {
+		case c.Generated && mode == settings.Delete:
+			return errorf(Unsupported, "a row of %s cannot be deleted by key, because key column %s is generated", t.Name, c.Name)
+		case !has(c) && !c.Generated && (!c.HasDefault || !mayCreate):
+			return errorf(MissingValue, "key column %s %s", describe(t.Table, c), lack)
+		}
+	}
+	for _, c := range t.Columns {
+		if mayCreate && !has(c) && !c.Nullable && !c.HasDefault && !c.Generated {
+			return errorf(MissingValue, "NOT NULL column %s %s, which only update and delete allow", describe(t.Table, c), lack)
+		}
+	}
+	return nil
+}
+
+func (t *table) cannotVersion() *Error {
+	return errorf(Unsupported, "rows of %s cannot have versions, because Spanner makes a part of their key: say `version: none` in the mapping", t.Name)
+}
