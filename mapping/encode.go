@@ -64,7 +64,7 @@ func (m *Mapper) addKey(b *binding, row *draftRow) *Error {
 			return nil
 		}
 		var size int
-		batch.arena, size = m.converter.AppendKey(batch.arena, part, m.plan.schema.Dialect, batch.arena[t.cells[position]:])
+		batch.arena, size = m.converter.AppendKey(batch.arena, part, batch.arena[t.cells[position]:])
 		if total += size; total > convert.MaxKeyBytes {
 			return b.badValue(position, errors.New("it makes the key larger than 8 KiB"))
 		}

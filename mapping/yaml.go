@@ -20,6 +20,7 @@ import (
 // routeParser reads a mapping's YAML, and collects all that is wrong with it.
 type routeParser struct {
 	source string
+	lines  []string
 	format settings.Format
 	faults []error
 }
@@ -28,7 +29,7 @@ type routeParser struct {
 type keys map[string]func(value *yaml.Node)
 
 func parseRoutes(options Options) (routes []*route, faults []error) {
-	p := &routeParser{source: cmp.Or(options.MappingFile, "RECORD_MAPPING"), format: options.Format}
+	p := &routeParser{source: cmp.Or(options.MappingFile, "RECORD_MAPPING"), lines: strings.Split(options.Mapping, "\n"), format: options.Format}
 	decoder := yaml.NewDecoder(strings.NewReader(options.Mapping))
 	for {
 		var document yaml.Node
@@ -180,7 +181,7 @@ func (p *routeParser) scalar(node *yaml.Node) string {
 	switch {
 	case node.Kind != yaml.ScalarNode:
 		p.fail(node, "expected one value (an expression that starts with [ or {, or holds \": \", needs quotes)")
-	case strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!"), node.Style&yaml.TaggedStyle != 0:
+	case p.startsWithTag(node):
 		p.fail(node, "YAML takes a leading ! for a tag: put the expression in quotes")
 	case strings.TrimSpace(node.Value) == "":
 		p.fail(node, "a value is missing")
@@ -188,6 +189,15 @@ func (p *routeParser) scalar(node *yaml.Node) string {
 		return strings.TrimSpace(node.Value)
 	}
 	return ""
+}
+
+// startsWithTag looks at the text, because the parser drops a lone ! without a trace, and with it a negation.
+func (p *routeParser) startsWithTag(node *yaml.Node) bool {
+	if node.Line > len(p.lines) {
+		return false
+	}
+	line := []rune(p.lines[node.Line-1])
+	return node.Column <= len(line) && line[node.Column-1] == '!'
 }
 
 func (p *routeParser) choice(node *yaml.Node, choices ...string) string {

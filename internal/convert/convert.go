@@ -5,6 +5,7 @@ package convert
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"time"
@@ -94,8 +95,11 @@ func (c *Converter) appendArray(dst []byte, t *Target, v jsontree.Value) (_ []by
 			return dst, fmt.Errorf("element %d: %w", count, err)
 		}
 		count++
-		// What is stored is no smaller than this, so only the server refuses an array that is just over.
-		if (len(dst)-start)*3/4-count*maxCellOverhead > maxCellBytes {
+		least := len(dst) - start - count*maxCellOverhead // that Spanner stores: it alone refuses an array that is just over
+		if t.Column.Kind == schema.Bytes {
+			least = base64.RawStdEncoding.DecodedLen(least)
+		}
+		if least > maxCellBytes {
 			return dst, errTooLarge
 		}
 	}

@@ -16,12 +16,12 @@ const MaxKeyBytes = 8 << 10
 // AppendKey appends the cell at the start of cells as a part of a key, and returns the size that Spanner
 // counts for it. Keys compare bytewise as Spanner orders them, all spellings of a value give the same bytes,
 // and none is a prefix of another. Databases store the bytes, so the encoding must never change.
-func (c *Converter) AppendKey(dst []byte, part schema.KeyPart, dialect schema.Dialect, cells []byte) (_ []byte, size int) {
+func (c *Converter) AppendKey(dst []byte, part schema.KeyPart, cells []byte) (_ []byte, size int) {
 	start := len(dst)
 	if tag, contents := openCell(cells); tag == tagNull {
 		dst = append(dst, 0)
 	} else {
-		dst, size = c.appendKeyValue(append(dst, 1), part.Column.Kind, dialect, tag, contents)
+		dst, size = c.appendKeyValue(append(dst, 1), part.Column.Kind, tag, contents)
 	}
 	if part.Descending {
 		decimal.Invert(dst[start:])
@@ -29,12 +29,12 @@ func (c *Converter) AppendKey(dst []byte, part schema.KeyPart, dialect schema.Di
 	return dst, size
 }
 
-func (c *Converter) appendKeyValue(dst []byte, kind schema.Kind, dialect schema.Dialect, tag byte, contents []byte) ([]byte, int) {
+func (c *Converter) appendKeyValue(dst []byte, kind schema.Kind, tag byte, contents []byte) ([]byte, int) {
 	switch kind {
 	case schema.Int64:
 		return binary.BigEndian.AppendUint64(dst, parseInt64(contents)+1<<63), 8
 	case schema.Float32, schema.Float64:
-		return binary.BigEndian.AppendUint64(dst, orderedFloat(dialect, tag, contents)), 8
+		return binary.BigEndian.AppendUint64(dst, orderedFloat(tag, contents)), 8
 	case schema.Numeric:
 		d, _ := decimal.Parse(contents)
 		return d.AppendOrdered(dst), (d.Digits() + 1) / 2
@@ -66,7 +66,7 @@ func parseInt64(text []byte) (n uint64) {
 	return n
 }
 
-func orderedFloat(dialect schema.Dialect, tag byte, contents []byte) uint64 {
+func orderedFloat(tag byte, contents []byte) uint64 {
 	var f float64
 	switch {
 	case tag == tagNumber:
@@ -75,8 +75,6 @@ func orderedFloat(dialect schema.Dialect, tag byte, contents []byte) uint64 {
 		f = math.Inf(1)
 	case contents[0] == '-':
 		f = math.Inf(-1)
-	case dialect == schema.PostgreSQL:
-		return math.MaxUint64 // NaN comes last
 	default:
 		return 0 // NaN comes first
 	}

@@ -20,7 +20,7 @@ const (
 )
 
 // maxCellOverhead bounds by how much a cell's tags and spelling can exceed what Spanner stores for it.
-const maxCellOverhead = 32
+const maxCellOverhead = 48
 
 func appendNull(dst []byte) []byte { return append(dst, tagElement, 2, tagNull, 0) }
 

@@ -91,10 +91,13 @@ func (d *Decoder) openEnvelope(e *Event, message jsontree.Value) (err error) {
 	if e.Value.Kind() != jsontree.Object {
 		return notA(debeziumChange, "it has no `after` object, or no `before` object for a delete")
 	}
+	if source.Get("snapshot").Is("incremental") {
+		return nil // such a row has no position, and Debezium sends it only while it is current
+	}
 	if d.version, err = d.appendPosition(d.version[:0], source); err != nil {
 		return notA(debeziumChange, "its source has a position that cannot be read")
 	}
-	if len(d.version) > 0 {
+	if len(d.version) > 0 || e.Op == Snapshot { // with no position, a snapshot is older than every change
 		d.version = version.End(d.version, e.Op == Snapshot)
 		e.Version = d.version
 	}
@@ -115,12 +118,8 @@ func openFlattened(e *Event, row jsontree.Value) {
 	}
 }
 
-// appendPosition appends a change's place in its database's log. It appends nothing for a row of an
-// incremental snapshot, which has none, and which Debezium sends only while it is current.
+// appendPosition appends a change's place in its database's log, if it has one.
 func (d *Decoder) appendPosition(dst []byte, source jsontree.Value) (_ []byte, err error) {
-	if source.Get("snapshot").Is("incremental") {
-		return dst, nil
-	}
 	var parts [3]jsontree.Value
 	if lsn := source.Get("lsn"); lsn != nil { // PostgreSQL
 		parts[0], parts[1] = d.laterOfLastCommit(lsn, source.Get("sequence")), lsn
