@@ -51,7 +51,7 @@ func (p *Plan) bind(r *route, t *table) (*binding, error) {
 		values:  make([]jsontree.Value, len(t.Columns)),
 		strict:  p.options.Func != nil || r.byName && p.options.UnknownFields != settings.IgnoreUnknownFields,
 	}
-	specs, err := p.specsFor(r, t.Table)
+	specs, err := p.specsFor(r, t)
 	allFields := r.byName && (p.options.Format != settings.Raw || p.options.Func != nil)
 	for i, column := range t.Columns {
 		spec, listed := specs[column]
@@ -80,7 +80,7 @@ func (p *Plan) bind(r *route, t *table) (*binding, error) {
 
 // specsFor returns a route's columns by the table's. In the formats whose rows say little without meta, a
 // column named like one of its fields takes that field.
-func (p *Plan) specsFor(r *route, t *schema.Table) (map[*schema.Column]columnSpec, error) {
+func (p *Plan) specsFor(r *route, t *table) (map[*schema.Column]columnSpec, error) {
 	specs := map[*schema.Column]columnSpec{}
 	var faults []error
 	for _, spec := range r.columns {
@@ -96,7 +96,7 @@ func (p *Plan) specsFor(r *route, t *schema.Table) (map[*schema.Column]columnSpe
 		for _, name := range expr.MetaNames(format) {
 			from, err := expr.Compile("meta."+name, format)
 			faults = append(faults, err)
-			for _, column := range matchColumns(t, name) {
+			for _, column := range t.matchColumns(name) {
 				if spec := specs[column]; spec.from == nil && !column.Generated && (column.CommitTimestamp || !from.IsCommitTimestamp()) {
 					spec.from = from
 					specs[column] = spec
@@ -107,8 +107,8 @@ func (p *Plan) specsFor(r *route, t *schema.Table) (map[*schema.Column]columnSpe
 	return specs, errors.Join(faults...)
 }
 
-func checkSpec(spec columnSpec, t *schema.Table) (*schema.Column, error) {
-	found := matchColumns(t, spec.name)
+func checkSpec(spec columnSpec, t *table) (*schema.Column, error) {
+	found := t.matchColumns(spec.name)
 	if len(found) != 1 {
 		return nil, spec.fault("table %s has no column %s%s", t.Name, spec.name, suggest(spec.name, columnNames(t.Columns)))
 	}
@@ -128,7 +128,7 @@ func checkSpec(spec columnSpec, t *schema.Table) (*schema.Column, error) {
 	default:
 		return column, nil
 	}
-	return nil, spec.fault("column %s %s", describe(t, column), problem)
+	return nil, spec.fault("column %s %s", describe(t.Table, column), problem)
 }
 
 // readingFor merges what the column, the route, the format and the settings say, in that order.

@@ -173,6 +173,32 @@ func TestValuesReadBackExactly(t *testing.T) {
 	})
 }
 
+func TestSpannerTakesEveryCellThatASpellingGives(t *testing.T) {
+	inBothDialects(t, func(t *testing.T, dialect schema.Dialect, create func(...string) *spannertest.DB) {
+		var ddl, mappings, data []string
+		for i, group := range spellings {
+			if dialectOf(group.columnType) != dialect || group.columnType == "UUID" { // which the emulator lacks
+				continue
+			}
+			ddl = append(ddl, createTable(dialect, fmt.Sprint("t", i), "id "+columnTypes[1].names[dialect]+", v "+group.columnType, "id"))
+			mappings = append(mappings, fmt.Sprintf("- {table: t%d, when: data.t == %[1]d, columns: {id: meta.index, v: {%s}}}", i, group.options))
+			for input, want := range group.cases {
+				if want[0] != '!' {
+					data = append(data, fmt.Sprintf(`{"t":%d,"v":%s}`, i, input))
+				}
+			}
+		}
+		db := create(ddl...)
+		s := load(t, db)
+		write(t, db, events(t, compile(t, routes(strings.Join(mappings, "\n")), s), strings.Join(data, "")))
+		rows := 0
+		for _, table := range s.Tables {
+			rows += db.Count(table.Name)
+		}
+		assert.Equal(t, len(data), rows)
+	})
+}
+
 func names(t *schema.Table) (all []string) {
 	for _, c := range t.Columns {
 		all = append(all, c.Name)

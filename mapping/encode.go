@@ -29,8 +29,9 @@ func (m *Mapper) addRow(b *binding, mode settings.WriteMode, version []byte) *Er
 		}
 	}
 	batch.arena = arena
-	batch.rows = append(batch.rows, draftRow{shape: &s.Shape, values: span{start, len(arena)}})
+	batch.rows = append(batch.rows, draftRow{})
 	row := &batch.rows[len(batch.rows)-1]
+	row.shape, row.values = &s.Shape, span{start, len(arena)}
 	if s.hasKey {
 		if err := m.addKey(b, row); err != nil {
 			return err

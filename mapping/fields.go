@@ -52,7 +52,7 @@ func (b *binding) lookUp(name []byte) *field {
 func (b *binding) newField(name string) *field {
 	f := &field{name: name, position: passed, unused: true}
 	t := b.table.Table
-	switch columns := matchColumns(t, name); {
+	switch columns := b.table.matchColumns(name); {
 	case len(columns) == 1 && b.columns[columns[0].Position].byName:
 		f.position = columns[0].Position
 	case slices.ContainsFunc(b.sourced, func(c *boundColumn) bool {

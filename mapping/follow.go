@@ -17,13 +17,18 @@ type boundRoute struct {
 	condition *expr.Evaluator
 	parts     []*expr.Evaluator // of the version
 
-	fixed    *binding            // if the route has a table
-	bindings map[string]*binding // by the name that events give their table
-	name     []byte              // scratch
+	fixed    *binding                  // if the route has a table
+	bindings map[string]bindingOrError // by the name that events give their table
+	name     []byte                    // scratch
+}
+
+type bindingOrError struct {
+	*binding
+	err *Error
 }
 
 func newBoundRoute(r *route) *boundRoute {
-	bound := &boundRoute{route: r, bindings: map[string]*binding{}}
+	bound := &boundRoute{route: r, bindings: map[string]bindingOrError{}}
 	if r.when != nil {
 		bound.condition = r.when.Evaluator()
 	}
@@ -39,8 +44,10 @@ func (r *boundRoute) evaluators() []*expr.Evaluator {
 		all = append(all, r.condition)
 	}
 	for _, b := range r.bindings {
-		for _, c := range b.sourced {
-			all = append(all, c.from)
+		if b.err == nil {
+			for _, c := range b.sourced {
+				all = append(all, c.from)
+			}
 		}
 	}
 	return all
@@ -107,16 +114,25 @@ func (m *Mapper) follow(r *boundRoute, event *envelope.Event) (err *Error) {
 // bindingFor returns the route's binding for its own table or, if it has none, for the one named.
 func (m *Mapper) bindingFor(r *boundRoute, sourceSchema, name []byte) (*binding, *Error) {
 	r.name = append(append(append(r.name[:0], sourceSchema[:min(len(sourceSchema), maxName)]...), 0), name[:min(len(name), maxName)]...)
-	if b := r.bindings[string(r.name)]; b != nil {
-		return b, nil
+	found, known := r.bindings[string(r.name)]
+	if !known {
+		if len(r.bindings) >= maxFields {
+			clear(r.bindings)
+		}
+		found.binding, found.err = m.newBinding(r, string(sourceSchema), string(name))
+		r.bindings[string(r.name)] = found
 	}
+	return found.binding, found.err
+}
+
+func (m *Mapper) newBinding(r *boundRoute, sourceSchema, name string) (*binding, *Error) {
 	fixed := r.table != nil && m.plan.options.Func == nil
 	t := r.table
-	if !fixed && len(name) > 0 {
-		t = matchTable(m.plan.schema, string(sourceSchema), string(name))
+	if !fixed && name != "" {
+		t = matchTable(m.plan.schema, sourceSchema, name)
 	}
 	if t == nil {
-		return nil, unknownTable(m.plan.schema, string(name))
+		return nil, unknownTable(m.plan.schema, name)
 	}
 	if m.tables[t] == nil {
 		m.tables[t] = newTable(t)
@@ -125,10 +141,7 @@ func (m *Mapper) bindingFor(r *boundRoute, sourceSchema, name []byte) (*binding,
 	if err != nil {
 		return nil, errorf(UnknownField, "%v", err)
 	}
-	if len(r.bindings) >= maxFields {
-		clear(r.bindings)
-	}
-	if r.bindings[string(r.name)] = b; fixed {
+	if fixed {
 		r.fixed = b
 	}
 	return b, nil

@@ -78,6 +78,11 @@ func TestDynamoDB(t *testing.T) {
 		`unknown_table: the database has no table "itemz" (did you mean Items?)...`)
 }
 
+func TestEventsCannotNameTheStateTables(t *testing.T) {
+	plan := compile(t, in(settings.Debezium, ""), database(table("kinespan_shards", "Id INT64 key")))
+	expect(t, plan, `{"__table":"KinespanShards","id":1}`, "unknown_table...")
+}
+
 func TestDMS(t *testing.T) {
 	plan := compile(t, in(settings.DMS, ""), items(""))
 	expect(t, plan, dms("load", `{"id":1,"doc":"{\"a\": 1}"}`, ""), `upsert Items Id="1" Name=null Doc="{\"a\":1}"`)

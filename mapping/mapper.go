@@ -73,12 +73,12 @@ func (m *Mapper) mapFrom(plan *Plan, shard string, records []record.Record, inde
 			if opens || len(b.events) == 0 {
 				partitionKey = b.keep(r.PartitionKey)
 			}
-			b.events = append(b.events, draftEvent{
-				sequence: sequence, partitionKey: partitionKey, payload: b.keep(event.Source), frame: b.keepFrame(event.Frame),
-				arrivalMillis: r.Arrival.UnixMilli(), index: index, opens: opens,
-			})
+			b.events = append(b.events, draftEvent{})
+			draft := &b.events[len(b.events)-1]
+			draft.sequence, draft.arrivalMillis, draft.index, draft.opens = sequence, r.Arrival.UnixMilli(), index, opens
+			draft.partitionKey, draft.payload, draft.frame = partitionKey, b.keep(event.Source), b.keepFrame(event.Frame)
 			m.scope.Reset(event, index)
-			m.mapEvent(&b.events[len(b.events)-1], event)
+			m.mapEvent(draft, event)
 			index, opens = index+1, false
 		}
 		if !r.More {

@@ -32,24 +32,29 @@ func match[T any](items []T, name string, nameOf func(T) string) (found []T) {
 	return found
 }
 
-func matchColumns(t *schema.Table, name string) []*schema.Column {
-	return match(t.Columns, name, func(c *schema.Column) string { return c.Name })
+func (t *table) matchColumns(name string) []*schema.Column {
+	return match(t.folded[fold(name)], name, func(c *schema.Column) string { return c.Name })
 }
 
 // matchTable returns the table for a source's table: the one in a schema of the same name, if there is one.
 // The dot that DynamoDB allows in a name counts as _ too.
 func matchTable(s *schema.Schema, sourceSchema, name string) *schema.Table {
 	for _, candidate := range []string{sourceSchema + "." + name, name, strings.ReplaceAll(name, ".", "_")} {
-		if found := match(s.Tables, candidate, func(t *schema.Table) string { return t.Name }); len(found) == 1 {
+		if found := match(s.Tables, candidate, func(t *schema.Table) string { return t.Name }); len(found) == 1 && !isStateTable(found[0]) {
 			return found[0]
 		}
 	}
 	return nil
 }
 
+// isStateTable reports whether t is one of the daemon's own, which no event may name.
+func isStateTable(t *schema.Table) bool {
+	return strings.HasPrefix(strings.ToLower(t.Name), "kinespan_")
+}
+
 func tableNames(s *schema.Schema) (names []string) {
 	for _, t := range s.Tables {
-		if !strings.HasPrefix(t.Name, "kinespan_") {
+		if !isStateTable(t) {
 			names = append(names, t.Name)
 		}
 	}

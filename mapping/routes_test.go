@@ -67,7 +67,7 @@ func TestExpressions(t *testing.T) {
 	s := schema.New(schema.PostgreSQL, table("T", "Id INT64 key, V JSON"))
 	for expression, want := range map[string]string{
 		`data.price * data.n`: `59.97`, `0.1 + 0.2 == 0.3`: `true`, `data.id + 1`: `145688415796432522`, `data.id * 100`: `14568841579643252100`,
-		`data.n / 2`: `1.5`, `int(7 / 2)`: `3`, `data.n % 2`: `1`, `-data.price`: `-19.99`, `data.big - 1 < data.big`: `true`,
+		`data.n / 2`: `1.5`, `1 - data.price`: `-18.99`, `data.price / 0.04`: `499.75`, `int(7 / 2)`: `3`, `data.n % 2`: `1`, `-data.price`: `-19.99`, `data.big - 1 < data.big`: `true`,
 		`data.n > 2.5 && data.price <= 20 && data.two == 2 && data.n == 3.0`: `true`, `2.5 in data.list && data.two in [1, 2]`: `true`,
 		`0.12345678901234567890123 * 10`: `1.2345678901234567890123`, `'é' == 'é' ? -1.00000000000000000001 : 0.0`: `-1.00000000000000000001`,
 		`string(data.price) + "€"`: `"19.99€"`, `double("1.10") == 1.1`: `true`, `data.s.lowerAscii() < "b"`: `true`,

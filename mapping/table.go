@@ -14,6 +14,8 @@ import (
 // table is what one mapper knows about a table.
 type table struct {
 	*schema.Table
+	folded map[string][]*schema.Column
+
 	// prefix starts the sort keys of the table's family, and rootParts of the key follow it.
 	prefix    []byte
 	rootParts int
@@ -40,8 +42,12 @@ func newTable(t *schema.Table) *table {
 	root := t.Root()
 	name := fnv.New32a()
 	name.Write([]byte(root.Name))
+	folded := map[string][]*schema.Column{}
+	for _, c := range t.Columns {
+		folded[fold(c.Name)] = append(folded[fold(c.Name)], c)
+	}
 	return &table{
-		Table: t, prefix: name.Sum(nil), rootParts: len(root.Key),
+		Table: t, folded: folded, prefix: name.Sum(nil), rootParts: len(root.Key),
 		sortable: !slices.ContainsFunc(root.Family(), orderMatters),
 		shapes:   map[string]*shape{}, cells: make([]int, len(t.Columns)),
 	}

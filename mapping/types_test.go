@@ -80,17 +80,20 @@ var spellings = []struct {
 	{"ARRAY<INT64>", "", map[string]string{`[1,"2",null]`: `["1","2",null]`, `[]`: `[]`, `[1,0.5]`: "!element 1: it has a fraction", `1`: "!a number"}},
 	{"ARRAY<JSON>", "", map[string]string{`[{"a":1},null,"x",[]]`: `["{\"a\":1}",null,"\"x\"","[]"]`}},
 	{"jsonb", "", map[string]string{`0.10000000000000001`: `"0.10000000000000001"`, `{"\u0000":1}`: `!\u0000`, `1e5000`: "!out of range"}},
-	{"numeric", "", map[string]string{`1.1234567891`: `"1.1234567891"`, `1e29`: `"100000000000000000000000000000"`, `"NaN"`: `"NaN"`, `1e131072`: "!digits before"}},
+	{"numeric", "", map[string]string{`1.1234567891`: `"1.1234567891"`, `1e29`: `"100000000000000000000000000000"`, `"NaN"`: `"NaN"`, `1e200`: `"1e200"`, `1e131072`: "!digits before"}},
+}
+
+func dialectOf(columnType string) schema.Dialect {
+	if columnType == strings.ToLower(columnType) {
+		return schema.PostgreSQL
+	}
+	return schema.GoogleSQL
 }
 
 func TestSpellings(t *testing.T) {
 	for _, group := range spellings {
-		dialect := schema.GoogleSQL
-		if group.columnType == strings.ToLower(group.columnType) {
-			dialect = schema.PostgreSQL
-		}
 		plan := compile(t, routes(fmt.Sprintf("{table: T, columns: {Id: '1', V: {from: data.v, %s}}}", group.options)),
-			schema.New(dialect, table("T", "Id INT64 key, V "+group.columnType)))
+			schema.New(dialectOf(group.columnType), table("T", "Id INT64 key, V "+group.columnType)))
 		for input, want := range group.cases {
 			got := show(t, events(t, plan, `{"v":`+input+`}`)...)[0]
 			if reason, refused := strings.CutPrefix(want, "!"); refused {

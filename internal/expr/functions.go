@@ -2,8 +2,6 @@ package expr
 
 import (
 	"bytes"
-	"cmp"
-	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,9 +28,9 @@ type replacement struct {
 }
 
 var replacements = map[string]replacement{
-	operators.Add:           {result: cel.DynType, binary: arithmetic((*big.Rat).Add, traits.Adder.Add)},
-	operators.Subtract:      {result: cel.DynType, binary: arithmetic((*big.Rat).Sub, traits.Subtractor.Subtract)},
-	operators.Multiply:      {result: cel.DynType, binary: arithmetic((*big.Rat).Mul, traits.Multiplier.Multiply)},
+	operators.Add:           {result: cel.DynType, binary: arithmetic(sum, traits.Adder.Add)},
+	operators.Subtract:      {result: cel.DynType, binary: arithmetic(difference, traits.Subtractor.Subtract)},
+	operators.Multiply:      {result: cel.DynType, binary: arithmetic(product, traits.Multiplier.Multiply)},
 	operators.Divide:        {result: cel.DynType, binary: divide},
 	operators.Less:          {result: cel.BoolType, binary: comparison(-1, -1)},
 	operators.LessEquals:    {result: cel.BoolType, binary: comparison(-1, 0)},
@@ -92,9 +90,9 @@ func mismatch(a, b ref.Val) ref.Val {
 func typeName(v ref.Val) string { return strings.TrimSuffix(v.Type().TypeName(), "_type") }
 
 // arithmetic returns an operator that is exact on numbers, and is CEL's own on strings, lists and times.
-func arithmetic[T any](onNumbers func(z, x, y *big.Rat) *big.Rat, own func(T, ref.Val) ref.Val) func(a, b ref.Val) ref.Val {
+func arithmetic[T any](onNumbers func(x, y *scaled) ref.Val, own func(T, ref.Val) ref.Val) func(a, b ref.Val) ref.Val {
 	return func(a, b ref.Val) ref.Val {
-		if left, ok := a.(T); ok && a.Type() != types.DoubleType {
+		if left, ok := a.(T); ok && a.Type() != types.DoubleType && b.Type() != types.DoubleType {
 			if result := own(left, b); !types.IsError(result) {
 				return result
 			}
@@ -103,25 +101,19 @@ func arithmetic[T any](onNumbers func(z, x, y *big.Rat) *big.Rat, own func(T, re
 	}
 }
 
-func divide(a, b ref.Val) ref.Val {
-	if divisor, ok := asDecimal(b); ok && divisor.Sign() == 0 {
-		return refuse("division by zero")
-	}
-	return calculate((*big.Rat).Quo, a, b)
-}
+func divide(a, b ref.Val) ref.Val { return calculate(quotient, a, b) }
 
-func calculate(operation func(z, x, y *big.Rat) *big.Rat, a, b ref.Val) ref.Val {
+func calculate(operation func(x, y *scaled) ref.Val, a, b ref.Val) ref.Val {
 	left, leftOK := asDecimal(a)
 	right, rightOK := asDecimal(b)
 	if !leftOK || !rightOK {
 		return mismatch(a, b)
 	}
-	x, xOK := asRat(left)
-	y, yOK := asRat(right)
-	if !xOK || !yOK {
+	var operands [2]scaled
+	if !operands[0].set(left) || !operands[1].set(right) {
 		return refuse("a number has more than %d digits", maxDigits)
 	}
-	return number(RatText(operation(x, x, y)))
+	return operation(&operands[0], &operands[1])
 }
 
 // comparison returns an operator that holds when the order of its operands is from least to most.
@@ -146,7 +138,7 @@ func compare(a, b ref.Val) (types.Int, bool) {
 		return 0, false
 	}
 	order, ok := left.Compare(b).(types.Int)
-	return types.Int(cmp.Compare(order, 0)), ok
+	return order, ok
 }
 
 func toNumber(v ref.Val) ref.Val {

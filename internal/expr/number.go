@@ -50,11 +50,71 @@ func asDecimal(v ref.Val) (decimal.Decimal, bool) {
 	return decimal.Decimal{}, false
 }
 
-func asRat(d decimal.Decimal) (*big.Rat, bool) {
+// scaled is a number as arithmetic takes it: digits, of which the last places come after the point.
+type scaled struct {
+	digits big.Int
+	places int
+}
+
+func (s *scaled) set(d decimal.Decimal) bool {
 	if d.WholeDigits()+d.Places() > maxDigits {
-		return nil, false
+		return false
 	}
-	return new(big.Rat).SetString(string(d.Append(nil)))
+	s.places = d.Places()
+	d.Shift(s.places)
+	if n, ok := d.Int64(); ok {
+		s.digits.SetInt64(n)
+	} else {
+		s.digits.SetString(string(d.Append(nil)), 10)
+	}
+	return true
+}
+
+// align gives two numbers the same places.
+func align(x, y *scaled) {
+	if x.places > y.places {
+		x, y = y, x
+	}
+	for ; x.places < y.places; x.places++ {
+		x.digits.Mul(&x.digits, ten)
+	}
+}
+
+var ten = big.NewInt(10)
+
+func (s *scaled) number() ref.Val {
+	text := make([]byte, 0, 32)
+	if s.digits.IsInt64() {
+		text = strconv.AppendInt(text, s.digits.Int64(), 10)
+	} else {
+		text = s.digits.Append(text, 10)
+	}
+	return number(strconv.AppendInt(append(text, 'e'), int64(-s.places), 10))
+}
+
+func sum(x, y *scaled) ref.Val {
+	align(x, y)
+	x.digits.Add(&x.digits, &y.digits)
+	return x.number()
+}
+
+func difference(x, y *scaled) ref.Val {
+	y.digits.Neg(&y.digits)
+	return sum(x, y)
+}
+
+func product(x, y *scaled) ref.Val {
+	x.digits.Mul(&x.digits, &y.digits)
+	x.places += y.places
+	return x.number()
+}
+
+func quotient(x, y *scaled) ref.Val {
+	if y.digits.Sign() == 0 {
+		return refuse("division by zero")
+	}
+	align(x, y)
+	return number(RatText(new(big.Rat).SetFrac(&x.digits, &y.digits)))
 }
 
 // RatText spells a fraction exactly, or to 40 places if it never ends.

@@ -29,8 +29,10 @@ func (b *Builder) Keep(text []byte) []byte {
 
 // Add adds a scalar. The name matters only inside an object.
 func (b *Builder) Add(name []byte, kind Kind, text []byte) Value {
-	at := b.Open(name, kind)
-	b.nodes[at].text = text
+	at := len(b.nodes)
+	b.nodes = append(b.nodes, Node{})
+	n := &b.nodes[at] // filled in place, which is much faster than copying a literal
+	n.name, n.text, n.size, n.kind = name, text, 1, kind
 	return b.nodes[at:]
 }
 
@@ -44,7 +46,7 @@ func (b *Builder) Copy(name []byte, v Value) Value {
 
 // Open starts an array or object, whose children are what is added until Close is given the result.
 func (b *Builder) Open(name []byte, kind Kind) int {
-	b.nodes = append(b.nodes, Node{name: name, kind: kind, size: 1})
+	b.Add(name, kind, nil)
 	return len(b.nodes) - 1
 }
 
