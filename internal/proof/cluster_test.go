@@ -21,7 +21,7 @@ import (
 // test's goroutine starts and ends workers.
 type cluster struct {
 	*rig.Rig
-	t      *testing.T
+	t      testing.TB
 	ledger *ledger
 
 	mu      sync.Mutex
@@ -30,7 +30,7 @@ type cluster struct {
 	joined  int
 }
 
-func newCluster(t *testing.T, opts rig.Options) *cluster {
+func newCluster(t testing.TB, opts rig.Options) *cluster {
 	opts.DDL, opts.Env = []string{eventsDDL}, append(opts.Env, "SPANNER_TABLE="+eventsTable)
 	c := &cluster{Rig: rig.New(t, opts), t: t, ledger: newLedger(), workers: map[string]*rig.Process{}}
 	c.DB.Proxy.OnCommit(func(commit spannerproxy.Commit) { c.ledger.audit(commit.Request) })
@@ -38,11 +38,9 @@ func newCluster(t *testing.T, opts rig.Options) *cluster {
 }
 
 // join starts a worker with an id of its own.
-func (c *cluster) join() string {
+func (c *cluster) join() {
 	c.joined++
-	id := fmt.Sprintf("worker-%03d", c.joined)
-	c.start(id)
-	return id
+	c.start(fmt.Sprintf("worker-%03d", c.joined))
 }
 
 func (c *cluster) start(id string) {

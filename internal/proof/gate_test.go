@@ -103,10 +103,7 @@ func (g *gate) BeginTransaction(ctx context.Context, request *spannerpb.BeginTra
 }
 
 func (g *gate) StreamingRead(request *spannerpb.ReadRequest, stream spannerpb.Spanner_StreamingReadServer) error {
-	label := request.GetSession() + request.GetTable()
-	for _, key := range request.GetKeySet().GetKeys() {
-		label += keyOf(key.GetValues())
-	}
+	label := fmt.Sprint(request.GetSession(), request.GetTable(), new(memoryTable).keys(request.GetKeySet()))
 	result, err := await(stream.Context(), g, &call{label: label}, func() (*spannerpb.PartialResultSet, error) { return g.read(request), nil })
 	if err != nil {
 		return err

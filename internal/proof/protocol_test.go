@@ -1,11 +1,13 @@
 package proof
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
@@ -16,9 +18,13 @@ import (
 // becomes of it, who claims what, how much is read. Time is synctest's, so backoffs cost nothing.
 func TestProtocolHoldsWhenTransactionsInterleave(t *testing.T) {
 	seen := map[string]int{}
+	// Goroutines that wake together may run in any order, so rapid cannot always replay a failure to show it.
+	var firstBreach error
+	t.Cleanup(func() { assert.NoError(t, firstBreach) })
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			s := newStage(t)
+			t.Cleanup(func() { firstBreach = cmp.Or(firstBreach, s.ledger.breach) })
 			for step := 0; step < 600 && s.ledger.open > 0; step++ {
 				s.step()
 				synctest.Wait()
@@ -62,7 +68,7 @@ func choose[T any](t *rapid.T, label string, from []T) T {
 	return from[rapid.IntRange(0, len(from)-1).Draw(t, label)]
 }
 
-// letTimePass outlasts any backoff, so that jitter does not change the order of what follows.
+// letTimePass outlasts any backoff, so that jitter rarely changes what follows.
 func (s *stage) letTimePass() { time.Sleep(2 * time.Second) }
 
 func (s *stage) serve(c *call) {
