@@ -1,0 +1,107 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// process is a running contender.
+type process struct {
+	cmd     *exec.Cmd
+	log     string // the file that has its output
+	started time.Time
+	done    chan struct{}
+	stopped bool // by the benchmark
+}
+
+func startProcess(ctx context.Context, argv, env []string, folder string) (*process, error) {
+	output, err := os.CreateTemp(folder, "*.log")
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	p := &process{cmd: exec.CommandContext(ctx, argv[0], argv[1:]...), log: output.Name(), started: time.Now(), done: make(chan struct{})}
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = env, output, output
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(p.done)
+		_ = p.cmd.Wait() // ProcessState says it
+	}()
+	return p, nil
+}
+
+func (p *process) signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) }
+
+// stop signals the process and waits for its end.
+func (p *process) stop(s syscall.Signal) {
+	p.stopped = true
+	p.signal(s)
+	select {
+	case <-p.done:
+	case <-time.After(patience):
+		p.signal(syscall.SIGKILL)
+		<-p.done
+	}
+}
+
+// died returns an error if the process has ended by itself.
+func (p *process) died() error {
+	select {
+	case <-p.done:
+		if !p.stopped {
+			return fmt.Errorf("it ended with %v", p.cmd.ProcessState)
+		}
+	default:
+	}
+	return nil
+}
+
+func (p *process) output() []byte {
+	text, _ := os.ReadFile(p.log)
+	return text
+}
+
+// cpu returns the user and system time that the process has used: exactly once it has ended, and to 10 ms before.
+func (p *process) cpu() time.Duration {
+	select {
+	case <-p.done:
+		return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
+	default:
+	}
+	stat := p.proc("stat")
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	const utime, stime = 11, 12
+	if len(fields) <= stime {
+		<-p.done
+		return p.cpu()
+	}
+	user, _ := strconv.Atoi(string(fields[utime]))
+	system, _ := strconv.Atoi(string(fields[stime]))
+	return time.Duration(user+system) * 10 * time.Millisecond
+}
+
+var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// peakRSS returns the running process's peak in MiB. The figure in rusage would not do: it starts at the parent's.
+func (p *process) peakRSS() (float64, error) {
+	match := highWaterMark.FindSubmatch(p.proc("status"))
+	if match == nil {
+		return 0, fmt.Errorf("/proc has no VmHWM for process %d", p.cmd.Process.Pid)
+	}
+	kB, err := strconv.ParseFloat(string(match[1]), 64)
+	return kB / kib, err
+}
+
+func (p *process) proc(file string) []byte {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file))
+	return text
+}
