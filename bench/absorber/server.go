@@ -137,7 +137,7 @@ func (s *Server) answer(ctx context.Context, method string, request []byte) ([]p
 	case "BeginTransaction":
 		var req spannerpb.BeginTransactionRequest
 		err := proto.Unmarshal(request, &req)
-		return []proto.Message{s.begin()}, err
+		return []proto.Message{s.begin(req.GetOptions())}, err
 	case "Commit":
 		reply, err := s.commit(request)
 		return []proto.Message{reply}, err

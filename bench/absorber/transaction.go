@@ -17,20 +17,24 @@ type transaction struct {
 	writes []Write       // made by statements
 }
 
-func (s *Server) begin() *spannerpb.Transaction {
+func (s *Server) begin(options *spannerpb.TransactionOptions) *spannerpb.Transaction {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.begun++
 	id := strconv.FormatInt(s.begun, 10)
 	s.transactions[id] = new(transaction)
-	return &spannerpb.Transaction{Id: []byte(id), ReadTimestamp: timestamppb.Now()}
+	begun := &spannerpb.Transaction{Id: []byte(id)}
+	if options.GetReadOnly() != nil {
+		begun.ReadTimestamp = timestamppb.Now()
+	}
+	return begun
 }
 
 // join returns the transaction that a request selects, and what its reply is to say of it.
 func (s *Server) join(selector *spannerpb.TransactionSelector) (*transaction, *spannerpb.Transaction, error) {
 	id, told := selector.GetId(), (*spannerpb.Transaction)(nil)
 	if selector.GetBegin() != nil {
-		told = s.begin()
+		told = s.begin(selector.GetBegin())
 		id = told.GetId()
 	} else if id == nil {
 		return new(transaction), &spannerpb.Transaction{ReadTimestamp: timestamppb.Now()}, nil
