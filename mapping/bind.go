@@ -145,7 +145,7 @@ func (p *Plan) readingFor(r *route, spec columnSpec, column *schema.Column) conv
 		spec.Unit = instant.Days
 	}
 	options := spec.Options
-	options.Unit = cmp.Or(spec.Unit, r.reading.Unit, formatUnit, instant.Units[string(p.options.EpochUnit)])
+	options.Unit = cmp.Or(spec.Unit, r.Unit, formatUnit, instant.Units[string(p.options.EpochUnit)])
 	options.Round = spec.Round || r.Round
 	options.Base64Twice = spec.Base64Twice || r.Base64Twice
 	options.ConnectDecimals = format == settings.Debezium

@@ -150,11 +150,11 @@ func createTable(dialect schema.Dialect, name, columns, key string) string {
 
 func TestValuesReadBackExactly(t *testing.T) {
 	inBothDialects(t, func(t *testing.T, dialect schema.Dialect, create func(...string) *spannertest.DB) {
-		columns := "id " + columnTypes[1].names[dialect]
+		columns := []string{"id " + columnTypes[1].names[dialect]}
 		for i, c := range columnTypes {
-			columns += fmt.Sprintf([]string{", s%d %s, a%[1]d ARRAY<%s>", ", s%d %s, a%[1]d %s[]"}[dialect], i, c.names[dialect])
+			columns = append(columns, fmt.Sprintf([]string{"s%d %s, a%[1]d ARRAY<%s>", "s%d %s, a%[1]d %s[]"}[dialect], i, c.names[dialect]))
 		}
-		db := create(createTable(dialect, "t", columns, "id"))
+		db := create(createTable(dialect, "t", strings.Join(columns, ", "), "id"))
 		plan := compile(t, into("t"), load(t, db))
 		rapid.Check(t, func(t *rapid.T) {
 			data, want := `{"id":1`, []any{"1"}

@@ -87,15 +87,15 @@ func show(t require.TestingT, events ...mapping.Event) (lines []string) {
 			values, err := row.Decode()
 			require.NoError(t, err)
 			require.Len(t, values.GetValues(), len(row.Shape.Columns))
-			line := string(row.Shape.Mode) + " " + row.Shape.Table.Name
+			words := []string{strings.Replace(string(row.Shape.Mode), "insert_or_update", "upsert", 1), row.Shape.Table.Name}
 			for i, v := range values.AsSlice() {
 				var text bytes.Buffer
 				encoder := json.NewEncoder(&text)
 				encoder.SetEscapeHTML(false)
 				require.NoError(t, encoder.Encode(v))
-				line += " " + row.Shape.Columns[i] + "=" + strings.TrimSpace(text.String())
+				words = append(words, row.Shape.Columns[i]+"="+strings.TrimSpace(text.String()))
 			}
-			lines = append(lines, strings.Replace(line, "insert_or_update", "upsert", 1))
+			lines = append(lines, strings.Join(words, " "))
 		}
 	}
 	return lines

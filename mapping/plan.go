@@ -100,7 +100,7 @@ func (p *Plan) resolve(r *route, keys io.Writer) error {
 	}
 	fmt.Fprintln(keys, "when", r.when, r.writeDeletes)
 	if r.table == nil {
-		fmt.Fprintln(keys, "any table", r.byName, cmp.Or(r.reading.Unit, instant.Units[string(p.options.EpochUnit)]))
+		fmt.Fprintln(keys, "any table", r.byName, cmp.Or(r.Unit, instant.Units[string(p.options.EpochUnit)]))
 		p.describeAnyKeys(r, keys)
 		return nil
 	}
@@ -117,7 +117,7 @@ func (p *Plan) describeAnyKeys(r *route, keys io.Writer) {
 	var lines []string
 	for _, spec := range r.columns {
 		if slices.ContainsFunc(p.schema.Tables, func(t *schema.Table) bool { return t.InKey(t.Column(spec.name)) }) {
-			lines = append(lines, fmt.Sprintln(strings.ToLower(spec.name), spec.from, spec.reading.Unit, spec.reading.Scale))
+			lines = append(lines, fmt.Sprintln(strings.ToLower(spec.name), spec.from, spec.Unit, spec.Scale))
 		}
 	}
 	slices.Sort(lines)

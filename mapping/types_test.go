@@ -121,7 +121,7 @@ func TestByName(t *testing.T) {
 	plan := compile(t, into("users"), s)
 	expect(t, plan, `{"NAME":"a","user-id":1,"age":null,"twice":2}`, `upsert Users UserId="1" Name="a" Age=null`)
 	expect(t, plan, `{"user_id":1,"userId":2}`, `bad_value: fields "user_id" and "userId" both fit column Users.UserId (INT64)`)
-	expect(t, plan, `{"userid":1,"nmae":"a"}`, `unknown_field: field "nmae" has no column in Users (did you mean Name?)...`)
+	expect(t, plan, `{"userid":1,"names":"a"}`, `unknown_field: field "names" has no column in Users (did you mean Name?)...`)
 	expect(t, plan, `{"name":"a"}`, `missing_value: key column Users.UserId (INT64) has no value`)
 	expect(t, plan, `{"userid":1}`, `missing_value: NOT NULL column Users.Name (STRING(9)) has no value...`)
 	expect(t, plan, `{"userid":1,"name":null}`, `missing_value: field "name" is null, and column Users.Name (STRING(9)) is NOT NULL`)

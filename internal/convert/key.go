@@ -87,10 +87,10 @@ func orderedFloat(tag byte, contents []byte) uint64 {
 // appendEscaped ends text with 00 01, and writes a 00 inside it as 00 FF.
 func appendEscaped(dst, text []byte) []byte {
 	for {
-		at := bytes.IndexByte(text, 0)
-		if at < 0 {
-			return append(append(dst, text...), 0, 1)
+		before, after, found := bytes.Cut(text, []byte{0})
+		if dst = append(dst, before...); !found {
+			return append(dst, 0, 1)
 		}
-		dst, text = append(append(dst, text[:at]...), 0, 0xff), text[at+1:]
+		dst, text = append(dst, 0, 0xff), after
 	}
 }
