@@ -12,7 +12,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETARCH
-ARG VERSION
+ARG VERSION=""
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /kinespan \
     -ldflags "-s -X github.com/kinespan/kinespan/internal/buildinfo.release=$VERSION" ./cmd/kinespan
 
