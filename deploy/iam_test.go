@@ -82,6 +82,15 @@ func TestThePoliciesAllowWhatTheDaemonDoesAndNoMore(t *testing.T) {
 	assert.Subset(t, fanOut, awsActions(t, "fan-out"))
 	assert.Subset(t, slices.Concat(polling, awsActions(t, "fan-out")), fanOut)
 	assert.ElementsMatch(t, writing, google.take(), "a later start")
+
+	// The runbook has these run with the pod's credentials.
+	for _, command := range []string{"check", "status", "dead-letters list", "dead-letters replay", "dead-letters drop --yes", "reset --to trim_horizon --yes"} {
+		r.Command(strings.Fields(command)...) // check and replay exit 1, for the dead letters
+		used := google.take()
+		assert.NotEmpty(t, used, command)
+		assert.Subset(t, writing, used, command)
+		assert.Subset(t, polling, aws.take(), command)
+	}
 }
 
 // permissionsFor follows Spanner's reference of audit logs, which lists each method's permissions.
@@ -89,6 +98,7 @@ func permissionsFor(call spannerproxy.Call) []string {
 	permissions, known := map[string][]string{
 		"CreateSession":       {"spanner.sessions.create"},
 		"BeginTransaction":    {},
+		"TestIamPermissions":  {},
 		"StreamingRead":       {"spanner.databases.read"},
 		"ExecuteStreamingSql": {"spanner.databases.select"},
 		"Commit":              {"spanner.databases.write"},
