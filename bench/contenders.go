@@ -28,10 +28,12 @@ var titles = map[string]string{
 
 // contender is a program under test.
 type contender struct {
-	name string
-	// command returns the arguments of a run's worker, and the variables that it needs beyond the common ones.
-	command func(r *run, worker string) (argv, env []string, err error)
+	name    string
+	command command
 }
+
+// command returns the arguments of a run's worker, and the variables that it needs beyond the common ones.
+type command func(r *run, worker string) (argv, env []string, err error)
 
 // prepare builds the chosen contenders in folder, or finds them.
 func prepare(ctx context.Context, o options, folder string) (contenders []contender, err error) {
@@ -56,9 +58,13 @@ func prepare(ctx context.Context, o options, folder string) (contenders []conten
 			var binary string
 			binary, err = build(ctx, folder, "bench/plain")
 			c.command = func(*run, string) ([]string, []string, error) { return []string{binary}, nil, nil }
-		case bento, bentoJSON:
+		case bento:
 			if o.bento != "" {
-				c.command = bentoCommand(o.bento, name)
+				c.command = bentoCommand(o.bento, bentoInsertConfig)
+			}
+		case bentoJSON:
+			if o.bento != "" {
+				c.command = bentoCommand(o.bento, bentoJSONConfig)
 			}
 		case beam:
 			if o.beam != "" {

@@ -36,7 +36,7 @@ func main() {
 	flag.StringVar(&o.only, "only", "", "run only these `contenders`, with commas between: "+strings.Join(contenderNames, ", "))
 	flag.StringVar(&o.binary, "binary", "", "a prebuilt kinespan, in place of building this tree's")
 	flag.StringVar(&o.bento, "bento", "", "the `path` of a Bento binary; without it Bento is left out")
-	flag.StringVar(&o.beam, "beam", "", "the `folder` that `mvn -f bench/beam compile` makes, bench/beam/target; without it Beam is left out")
+	flag.StringVar(&o.beam, "beam", "", "the `folder` that Maven builds, bench/beam/target; without it Beam is left out")
 	flag.Func("env", "a further `NAME=value` for every contender; may be repeated", func(pair string) error {
 		o.env = append(o.env, pair)
 		return nil

@@ -1,9 +1,87 @@
 package main
 
-import "errors"
+import (
+	_ "embed"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+)
 
-func bentoCommand(string, string) func(*run, string) ([]string, []string, error) {
-	return func(*run, string) ([]string, []string, error) { return nil, nil, errors.ErrUnsupported }
+var (
+	//go:embed bento/insert.yaml
+	bentoInsertConfig []byte
+	//go:embed bento/json.yaml
+	bentoJSONConfig []byte
+)
+
+func bentoCommand(binary string, config []byte) command {
+	return func(r *run, _ string) (argv, env []string, err error) {
+		if r.leases == nil {
+			r.leases = httptest.NewServer(&leaseTable{items: map[string]item{}})
+			r.onClose(r.leases.Close)
+		}
+		env = []string{"AWS_ENDPOINT_URL=" + r.leases.URL, "AWS_ENDPOINT_URL_DYNAMODB=" + r.leases.URL}
+		if r.faulty {
+			// One batch of a shard at a time keeps its order, and a small one holds no key twice. With the
+			// default periods, a dead worker's shards would wait for a minute and a half.
+			env = append(env, "CHECKPOINT_LIMIT=1", "BATCH_ROWS=100", "COMMIT_PERIOD=1s", "LEASE_PERIOD=2s", "REBALANCE_PERIOD=1s")
+		}
+		file := filepath.Join(r.folder, "bento.yaml")
+		return []string{binary, "-c", file}, env, os.WriteFile(file, config, 0o644)
+	}
 }
 
-func beamCommand(string) func(*run, string) ([]string, []string, error) { return bentoCommand("", "") }
+// flinkConfig keeps the embedded cluster on loopback, and its checkpoints for the next start.
+const flinkConfig = `rest.bind-address: 127.0.0.1
+rest.address: 127.0.0.1
+jobmanager.bind-host: 127.0.0.1
+jobmanager.rpc.address: 127.0.0.1
+taskmanager.bind-host: 127.0.0.1
+taskmanager.host: 127.0.0.1
+execution.checkpointing.dir: file://%[1]s/checkpoints
+io.tmp.dirs: %[1]s
+`
+
+func beamCommand(target string) command {
+	return func(r *run, _ string) (argv, env []string, err error) {
+		// SpannerIO waits for each commit, so only more threads can hide a slow one.
+		parallelism := runtime.NumCPU()
+		if r.latency > 0 {
+			parallelism = r.shards
+		}
+		checkpointMillis := 10_000
+		if r.faulty {
+			checkpointMillis = 1000
+		}
+		argv = []string{
+			"java", "-XX:+UseParallelGC", "-Xmx2g", "-Daws.cborEnabled=false", "-Djava.io.tmpdir=" + r.folder,
+			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djdk.net.hosts.file=/etc/hosts", // no DNS
+			"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
+			"-cp", filepath.Join(target, "classes") + ":" + filepath.Join(target, "dependency", "*"), "KinesisToSpanner",
+			"--runner=FlinkRunner", "--flinkMaster=[local]", "--flinkConfDir=" + r.folder, "--streaming",
+			fmt.Sprint("--parallelism=", parallelism), "--objectReuse", "--fasterCopy", "--disableMetrics",
+			"--maxBundleSize=10000", "--maxBundleTimeMills=50",
+			fmt.Sprint("--checkpointingInterval=", checkpointMillis), "--externalizedCheckpointsEnabled", "--retainExternalizedCheckpointsOnCancellation",
+		}
+		if last := lastCheckpoint(r.folder); last != "" {
+			argv = append(argv, "--savepointPath="+last)
+		}
+		// These keep Google's libraries from looking for a metadata server, and from sending metrics.
+		env = []string{"NO_GCE_CHECK=true", "GCE_METADATA_HOST=127.0.0.1:1", "GOOGLE_CLOUD_PROJECT=bench", "SPANNER_DISABLE_BUILTIN_METRICS=true"}
+		return argv, env, os.WriteFile(filepath.Join(r.folder, "flink-conf.yaml"), fmt.Appendf(nil, flinkConfig, r.folder), 0o644)
+	}
+}
+
+// lastCheckpoint does what a Flink cluster does after a crash: it finds the newest complete checkpoint, if any.
+func lastCheckpoint(folder string) (last string) {
+	files, _ := filepath.Glob(filepath.Join(folder, "checkpoints", "*", "chk-*", "_metadata"))
+	var newest os.FileInfo
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil && (newest == nil || info.ModTime().After(newest.ModTime())) {
+			newest, last = info, filepath.Dir(file)
+		}
+	}
+	return last
+}

@@ -66,7 +66,7 @@ func (r *run) finishBacklog(p *process, size float64) error {
 
 // drainIntoEmulator shows that Spanner takes what the contender sends. The emulator sets the pace.
 func drainIntoEmulator(r *run, p *process) (err error) {
-	for stored, moved := int64(0), time.Now(); stored < int64(r.events); {
+	for stored, moved := 0, time.Now(); stored < r.events; {
 		before := stored
 		if stored, err = r.countStored(); stored > before {
 			moved = time.Now()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"syscall"
@@ -30,6 +31,7 @@ type run struct {
 	kinesis *fakekinesis.Server
 	stream  *fakekinesis.Stream
 	target  target
+	leases  *httptest.Server // Bento's
 
 	workers       []*process
 	finishProfile func() error

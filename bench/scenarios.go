@@ -95,7 +95,7 @@ var sections = []section{
 		{name: "debezium", about: "Format `debezium`, with versions", shape: workload.Shape{Format: workload.Debezium}, events: 200_000, env: []string{"RECORD_FORMAT=debezium"}},
 	}},
 	{"latency", []column{contenderColumn, medianColumn, p99Column, throttledColumn, coreColumn}, []scenario{
-		{name: "polling", about: "Polling, 4 shards", play: live, rate: 1000, lasts: 10 * time.Second, shards: 4, quotas: true, peers: []string{plain, bento, beam}},
+		{name: "polling", about: "Polling, 4 shards", play: live, rate: 1000, lasts: 10 * time.Second, shards: 4, quotas: true, peers: allPeers},
 		{name: "push", about: "Fan-out, 4 shards", play: live, rate: 1000, lasts: 10 * time.Second, shards: 4, quotas: true, tls: true, env: []string{"KINESIS_CONSUMER=bench"}},
 		{name: "alone", about: "Polling, 1 shard", play: live, rate: 1000, lasts: 10 * time.Second, shards: 1, quotas: true},
 		{name: "among-idle", about: "The same beside 500 idle shards", play: live, rate: 1000, lasts: 10 * time.Second, shards: 501, oneBusy: true, quotas: true},
@@ -123,9 +123,9 @@ var sections = []section{
 		{name: "grouped", about: "The default", events: backlog, shards: 4},
 	}},
 	{"faults", []column{contenderColumn, lostColumn, repeatedColumn, reorderedColumn, slowestColumn}, []scenario{
-		fault("crash", "Killed and restarted three times", crash, 18*time.Second, bento, beam),
-		fault("reshard", "A merge and a split under a burst", reshard, 10*time.Second, bento, beam),
-		fault("pause", "One of two workers paused for 12 s", pause, 24*time.Second, bento),
+		fault("crash", "Killed and restarted three times", crash, 18*time.Second, bentoJSON, beam),
+		fault("reshard", "A merge and a split under a burst", reshard, 10*time.Second, bentoJSON, beam),
+		fault("pause", "One of two workers paused for 12 s", pause, 24*time.Second, bentoJSON),
 	}},
 }
 

@@ -1,9 +1,10 @@
 package main
 
 import (
-	"cloud.google.com/go/spanner"
+	"strconv"
+
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/kinespan/kinespan/bench/absorber"
 	"github.com/kinespan/kinespan/bench/workload"
@@ -13,11 +14,11 @@ import (
 	"github.com/kinespan/kinespan/internal/spannerproxy"
 )
 
-// target is what a contender takes for Spanner. It has either an absorber or a client.
+// target is what a contender takes for Spanner. It has either an absorber or a connection to the emulator.
 type target struct {
 	addr, database string
 	absorber       *absorber.Server
-	client         *spanner.Client
+	emulator       *grpc.ClientConn
 }
 
 func (r *run) startTarget() error {
@@ -39,8 +40,8 @@ func (r *run) startTarget() error {
 		}
 		r.onClose(proxy.Close)
 		t.addr = proxy.Addr()
-		if t.client, err = emulator.NewClient(r.ctx, proxy.PlainAddr(), t.database); err == nil {
-			r.onClose(t.client.Close)
+		if t.emulator, err = emulator.Dial(backend.Addr); err == nil {
+			r.onClose(func() { _ = t.emulator.Close() })
 		}
 		return err
 	}
@@ -56,27 +57,31 @@ func (r *run) startTarget() error {
 }
 
 // countStored returns the number of rows in the emulator.
-func (r *run) countStored() (n int64, err error) {
-	err = r.target.client.Single().Query(r.ctx, spanner.NewStatement("SELECT COUNT(*) FROM "+workload.Table)).
-		Do(func(row *spanner.Row) error { return row.Columns(&n) })
-	return n, err
+func (r *run) countStored() (int, error) {
+	result, err := absorber.Query(r.ctx, r.target.emulator, r.target.database, "SELECT COUNT(*) FROM "+workload.Table)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(result.GetRows()[0].GetValues()[0].GetStringValue())
 }
 
 // readBack enters the emulator's rows in the ledger.
 func (r *run) readBack() error {
-	var all absorber.Write
-	for _, c := range r.work.ColumnList() {
-		all.Columns = append(all.Columns, []byte(c.Name))
-	}
-	err := r.target.client.Single().Query(r.ctx, spanner.NewStatement("SELECT * FROM "+workload.Table)).Do(func(row *spanner.Row) error {
-		list := new(structpb.ListValue)
-		for i := range row.Size() {
-			list.Values = append(list.Values, row.ColumnValue(i))
-		}
-		encoded, err := proto.Marshal(list)
-		all.Rows = append(all.Rows, encoded)
+	result, err := absorber.Query(r.ctx, r.target.emulator, r.target.database, "SELECT * FROM "+workload.Table)
+	if err != nil {
 		return err
-	})
+	}
+	var all absorber.Write
+	for _, field := range result.GetMetadata().GetRowType().GetFields() {
+		all.Columns = append(all.Columns, []byte(field.GetName()))
+	}
+	for _, row := range result.GetRows() {
+		encoded, err := proto.Marshal(row)
+		if err != nil {
+			return err
+		}
+		all.Rows = append(all.Rows, encoded)
+	}
 	r.ledger.Commit([]absorber.Write{all})
-	return err
+	return nil
 }

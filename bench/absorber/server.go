@@ -63,13 +63,13 @@ type Server struct {
 
 // Start starts an absorber on loopback. The database must have all its tables, and no rows.
 func Start(ctx context.Context, opts Options) (*Server, error) {
-	tables, err := loadTables(ctx, opts)
-	if err != nil {
-		return nil, err
-	}
 	conn, err := emulator.Dial(opts.Emulator)
 	if err != nil {
 		return nil, err
+	}
+	tables, err := loadTables(ctx, conn, opts)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

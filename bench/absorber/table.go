@@ -6,14 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"cloud.google.com/go/spanner"
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
-
-	"github.com/kinespan/kinespan/internal/emulator"
 )
 
 // table is a table in memory. It enforces no constraint.
@@ -27,35 +25,25 @@ type table struct {
 // row never changes once stored, so a transaction can tell by its address whether a read still holds.
 type row struct{ values []*structpb.Value }
 
-func loadTables(ctx context.Context, opts Options) (map[string]*table, error) {
-	client, err := emulator.NewClient(ctx, opts.Emulator, opts.Database)
+func loadTables(ctx context.Context, emulator *grpc.ClientConn, opts Options) (map[string]*table, error) {
+	keys, err := Query(ctx, emulator, opts.Database, `SELECT table_name, column_name FROM information_schema.index_columns
+		WHERE table_schema = '' AND index_name = 'PRIMARY_KEY' ORDER BY ordinal_position`)
 	if err != nil {
 		return nil, err
 	}
-	defer client.Close()
 	tables := map[string]*table{}
-	const keys = `SELECT table_name, column_name FROM information_schema.index_columns
-		WHERE table_schema = '' AND index_name = 'PRIMARY_KEY' ORDER BY ordinal_position`
-	err = client.Single().Query(ctx, spanner.NewStatement(keys)).Do(func(r *spanner.Row) error {
-		var name, column string
-		err := r.Columns(&name, &column)
+	for _, r := range keys.GetRows() {
+		name, column := r.GetValues()[0].GetStringValue(), r.GetValues()[1].GetStringValue()
 		if tables[name] == nil {
-			tables[name] = &table{rows: map[string]*row{}}
+			empty, err := Query(ctx, emulator, opts.Database, "SELECT * FROM "+name)
+			if err != nil {
+				return nil, err
+			}
+			tables[name] = &table{fields: empty.GetMetadata().GetRowType().GetFields(), rows: map[string]*row{}}
 		}
 		tables[name].key = append(tables[name].key, column)
-		return err
-	})
-	if err != nil {
-		return nil, err
 	}
 	delete(tables, opts.Table)
-	for name, t := range tables {
-		rows := client.Single().Query(ctx, spanner.NewStatement("SELECT * FROM "+name))
-		if err := rows.Do(func(*spanner.Row) error { return nil }); err != nil {
-			return nil, err
-		}
-		t.fields = rows.Metadata.GetRowType().GetFields()
-	}
 	return tables, nil
 }
 
