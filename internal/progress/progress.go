@@ -73,7 +73,9 @@ func (l *Line) show() (hide func()) {
 }
 
 // Printf writes a message that stays, above the line.
-func (l *Line) Printf(format string, args ...any) { l.replace(fmt.Sprintf(format+"\n", args...), false) }
+func (l *Line) Printf(format string, args ...any) {
+	l.replace(fmt.Sprintf(format+"\n", args...), false)
+}
 
 func (l *Line) replace(text string, transient bool) {
 	l.mu.Lock()

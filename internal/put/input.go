@@ -157,11 +157,12 @@ func (s *source) readFile(ctx context.Context, first int64) error {
 	}
 	for ; ; s.at.line++ {
 		line, err := s.readLine(text)
-		if errors.Is(err, io.EOF) && s.at.line < first {
-			return fmt.Errorf("there are only %d lines", s.at.line-1)
-		} else if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF) && s.at.line < first:
+			return fmt.Errorf("the input ends at line %d", s.at.line-1)
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))) // files joined by cat have several

@@ -40,6 +40,7 @@ func TestABadLineStopsTheRunWithAllBeforeItSent(t *testing.T) {
 		"it is cut off":              `{"id":1,"secret":`,
 		"UTF-8":                      "{\"id\":1,\"secret\":\"\xff\"}",
 		"no such field":              `{"Id":"secret"}`,
+		"is an array":                `[{"id":1}]`,
 		"it is null":                 `{"id":null}`,
 		"it has 0 characters":        `{"id":""}`,
 		"it has 258 characters":      `{"id":"` + strings.Repeat("secret", 43) + `"}`,
@@ -84,7 +85,7 @@ func TestResumingPastTheEndIsRefused(t *testing.T) {
 	f := newFixture(t, 1)
 	f.ResumeFrom = "3"
 	require.NoError(t, f.put("{}\n{}\n"))
-	require.ErrorContains(t, f.put("{}\n"), "there are only 1 lines")
+	require.ErrorContains(t, f.put("{}\n"), "the input ends at line 1")
 	assert.Empty(t, f.records())
 }
 

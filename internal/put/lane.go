@@ -36,6 +36,7 @@ type lane struct {
 	since       time.Time // when the oldest waiting record was read
 
 	inFlight, allowance int
+	floor               int // of the allowance during this pause, so that a call that fails whole only halves it
 	pauses              backoff.ExponentialBackOff
 	pausedUntil         time.Time
 }
@@ -83,10 +84,12 @@ func (l *lane) stored() {
 	l.pauses.Reset()
 }
 
-func (l *lane) refused(now time.Time) {
+func (l *lane) refused(now time.Time, wholeCall bool) {
 	l.inFlight--
-	l.allowance = max(l.allowance-2, 1)
 	if !now.Before(l.pausedUntil) {
-		l.pausedUntil = now.Add(l.pauses.NextBackOff())
+		l.pausedUntil, l.floor = now.Add(l.pauses.NextBackOff()), (l.allowance+1)/2
+	}
+	if l.allowance = max(l.allowance-2, 1); wholeCall {
+		l.allowance = max(l.allowance, l.floor)
 	}
 }

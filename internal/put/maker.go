@@ -53,7 +53,7 @@ func (m *maker) oneKey() bool { return m.partitionKey == nil && m.hashKey == nil
 // record returns a record whose data is valid until the next call, and while line is.
 func (m *maker) record(line []byte) (r record, err error) {
 	if m.event.Value, err = m.parser.Parse(line); err != nil && m.made == 0 {
-		return r, fmt.Errorf("it is %w (each line must hold one whole value, as `jq -c` writes them)", err)
+		return r, fmt.Errorf("it is %w (put takes one value on each line, ended by LF or CRLF: `jq -c .` makes those, or `jq -c '.[]'` from an array)", err)
 	} else if err != nil {
 		return r, fmt.Errorf("it is %w", err)
 	}
@@ -144,6 +144,8 @@ func (k *keyExpression) evaluate(scope *expr.Scope) ([]byte, error) {
 		return v.Text(), nil
 	case kind == jsontree.Array:
 		return keyLists.Append(nil, v)
+	case kind == jsontree.Missing && scope.Data.Kind() == jsontree.Array:
+		return nil, errors.New("the line is an array; `jq -c '.[]'` makes a line of each element")
 	case kind == jsontree.Missing:
 		return nil, errors.New("the line has no such field (letter case counts)")
 	default:

@@ -90,7 +90,7 @@ func New(o Options) (_ *Job, err error) {
 }
 
 // Run sends every line. When ctx ends, it takes a few seconds to stop at a line that is good to resume from.
-// Once it has begun to read, its error names that line.
+// Once it has sent anything, its error names that line.
 func (j *Job) Run(ctx context.Context, client *kinesis.Client, k settings.Kinesis, in io.Reader, status *progress.Line) error {
 	to, err := openStream(ctx, client, k)
 	if err != nil {
@@ -134,6 +134,9 @@ func (s *sender) report() error {
 		}
 		resume = s.source.at
 		cause = fmt.Errorf("%s: %w", s.files.describe(resume), s.source.err)
+	}
+	if repeats == 0 && s.status.Count.Load() == 0 {
+		return cause
 	}
 	advice := fmt.Sprintf("All before %s is in the stream. To go on, run the same command with --resume-from=%s",
 		s.files.describe(resume), s.files.argument(resume))

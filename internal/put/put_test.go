@@ -237,7 +237,7 @@ func TestAShardAtItsQuotaIsNotFlooded(t *testing.T) {
 	for _, call := range server.Calls(fakekinesis.PutRecords, "") {
 		entries += call.Entries
 	}
-	assert.Less(t, entries, 2*4000)
+	assert.Less(t, entries, 3*4000)
 }
 
 func TestAStreamThatIgnoresKeys(t *testing.T) {
@@ -262,9 +262,7 @@ func TestInterruptingAndResumingSendsEachLineOnce(t *testing.T) {
 	result := first.Wait()
 	require.Equal(t, 1, result.Code)
 	require.Contains(t, result.Stderr, "interrupted")
-	if strings.Contains(result.Stderr, "sent again") {
-		t.Fatal("it did not stop at one line")
-	}
+	require.NotContains(t, result.Stderr, "sent again")
 	result = rig.Launch(t, env, nil, "put", "--partition-key", "data.id", resumeFlag.FindString(result.Stderr), file).Wait()
 	require.Zero(t, result.Code)
 	assert.Equal(t, want, f.byKey())

@@ -152,7 +152,7 @@ func (q *queue) settle(c *call, now time.Time) (stored, doubted int) {
 			}
 			continue
 		}
-		e.lane.refused(now)
+		e.lane.refused(now, c.results == nil)
 		for _, p := range slices.Backward(e.parts) {
 			for r, n := p.key.first, 0; c.unknown && n < p.records; r, n = r.laterOfKey, n+1 {
 				if !r.doubtful {

@@ -39,10 +39,16 @@ func (w *world) listing() (shards []reader.Shard) {
 	return shards
 }
 
+// follows reports whether a shard is the earlier one or descends from it.
 func (w *world) follows(shard, earlier string) bool {
-	shards := w.stream.Shards()
-	parents := shards[slices.IndexFunc(shards, func(s fakekinesis.Shard) bool { return s.ID == shard })].Parents
-	return shard == earlier || slices.ContainsFunc(parents, func(parent string) bool { return w.follows(parent, earlier) })
+	if shard == earlier {
+		return true
+	}
+	line := map[string]bool{earlier: true}
+	for _, s := range w.stream.Shards() { // parents come first
+		line[s.ID] = line[s.ID] || slices.ContainsFunc(s.Parents, func(parent string) bool { return line[parent] })
+	}
+	return line[shard]
 }
 
 func (w *world) add(*rapid.T) {

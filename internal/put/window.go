@@ -8,7 +8,7 @@ import (
 
 // The most that is held between reading and Kinesis's receipt. One chunk may come on top.
 const (
-	windowRecords = 32 << 10
+	windowRecords = 16 << 10
 	windowBytes   = 8 << 20
 )
 
