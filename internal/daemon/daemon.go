@@ -47,7 +47,7 @@ func Run(ctx context.Context, s settings.Settings, log *zap.Logger) error {
 	}
 	defer client.Close()
 	registry, health := newRegistry(), new(pipeline.Health)
-	defer serve(listener, endpoints(resolved, registry, health), log)()
+	defer serve(listener, endpoints(resolved, client, registry, health), log)()
 	return pipeline.Run(ctx, pipeline.Config{Settings: s, Spanner: client, Logger: log, Registerer: registry, Health: health})
 }
 

@@ -8,12 +8,14 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"cloud.google.com/go/spanner"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
 
 	"github.com/kinespan/kinespan/internal/buildinfo"
+	"github.com/kinespan/kinespan/internal/status"
 	"github.com/kinespan/kinespan/pipeline"
 	"github.com/kinespan/kinespan/settings"
 )
@@ -29,8 +31,9 @@ func newRegistry() *prometheus.Registry {
 	return registry
 }
 
-func endpoints(s settings.Settings, registry *prometheus.Registry, health *pipeline.Health) *http.ServeMux {
+func endpoints(s settings.Settings, client *spanner.Client, registry *prometheus.Registry, health *pipeline.Health) *http.ServeMux {
 	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", status.NewPage(client, s))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	// A restart cures no outage of either cloud, so liveness asks neither.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })

@@ -1,0 +1,86 @@
+// Package cli is what the commands around the daemon share: reaching a pipeline's state, reading times as
+// people type them, asking before a change, and printing text that others wrote.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/kinespan/kinespan/checkpoint"
+	"github.com/kinespan/kinespan/internal/database"
+	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/mapping"
+	"github.com/kinespan/kinespan/settings"
+)
+
+// firstContact is how long a person waits to hear that Spanner cannot be reached. Once it has answered,
+// a command rides out failures as the daemon does.
+const firstContact = 20 * time.Second
+
+// Database is the database that the settings name, and their pipeline's state in it.
+type Database struct {
+	*database.DB
+	Schemas *database.Schemas
+	// Schema is as it stood at the time of connecting.
+	Schema *schema.Schema
+	Store  *checkpoint.Store
+	name   string
+}
+
+// Connect reads the schema, and changes nothing. The settings must be resolved.
+func Connect(ctx context.Context, s settings.Settings) (*Database, error) {
+	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message", NameKey: "name", ConsoleSeparator: " "})
+	log := zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zap.WarnLevel)).Named("kinespan:")
+	client, err := database.NewClient(ctx, s.Spanner, log)
+	if err != nil {
+		return nil, err
+	}
+	db := database.New(client, s.Spanner, log)
+	d := &Database{DB: db, Schemas: database.NewSchemas(db), Store: checkpoint.NewStore(db, s.Pipeline.Name), name: s.Pipeline.Name}
+	ctx, cancel := context.WithTimeoutCause(ctx, firstContact,
+		fmt.Errorf("no answer from Spanner in %v; check the network, SPANNER_ENDPOINT and SPANNER_EMULATOR_HOST", firstContact))
+	defer cancel()
+	if d.Schema, err = d.Schemas.Since(ctx, time.Time{}); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// ConnectPipeline is [Connect] for a command that is of no use until the pipeline has run.
+func ConnectPipeline(ctx context.Context, s settings.Settings) (*Database, error) {
+	d, err := Connect(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := d.Pipeline(ctx); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// Pipeline returns the stored pipeline. The error is [checkpoint.ErrNoPipeline] also if there are no state tables.
+func (d *Database) Pipeline(ctx context.Context) (p checkpoint.Pipeline, err error) {
+	if err = checkpoint.ErrNoPipeline; checkpoint.Installed(d.Schema) {
+		p, err = d.Store.Pipeline(ctx)
+	}
+	if errors.Is(err, checkpoint.ErrNoPipeline) {
+		err = fmt.Errorf("%s: %w", d.name, err)
+	}
+	return p, err
+}
+
+// Plan compiles the settings' mapping against the schema.
+func (d *Database) Plan(s settings.Settings) (*mapping.Plan, error) {
+	return mapping.Compile(mapping.Options{Record: s.Record, Table: s.Spanner.Table, Mode: s.Spanner.WriteMode}, d.Schema)
+}
+
+// Close closes the client.
+func (d *Database) Close() { d.Client.Close() }

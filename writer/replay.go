@@ -1,0 +1,241 @@
+package writer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/spanner"
+	"google.golang.org/grpc/codes"
+
+	"github.com/kinespan/kinespan/checkpoint"
+	"github.com/kinespan/kinespan/internal/database"
+	"github.com/kinespan/kinespan/mapping"
+	"github.com/kinespan/kinespan/settings"
+)
+
+// The causes of letters that a replay could have written, and left in order to protect a row.
+const (
+	Superseded mapping.Cause = "superseded" // the row is known to be newer
+	Held       mapping.Cause = "held"       // the row may be newer
+)
+
+var (
+	superseded = &mapping.Error{Cause: Superseded, Message: "a newer event has changed its row"}
+	held       = &mapping.Error{Cause: Held, Message: "its row exists, and no version shows that the letter is newer"}
+)
+
+// longestRetention stands in for the stream's, so that a replay needs no access to Kinesis.
+const longestRetention = 365 * 24 * time.Hour
+
+// Replay is one pass over dead letters. Several goroutines may use it, each for the letters of other shards.
+type Replay struct {
+	DB    *database.DB
+	Store *checkpoint.Store
+	// Overwrite writes letters whatever their rows hold, except over a later letter of this replay.
+	Overwrite bool
+
+	written sync.Map // checkpoint.RowID to the place of the letter that wrote the row last
+}
+
+// Outcome is what became of a letter. The zero value means that someone else had removed it.
+type Outcome struct {
+	// Removed says that the letter is done with. Its rows are written, unless it is Skipped by the mapping.
+	Removed, Skipped bool
+	// Kept is why the letter stays.
+	Kept *mapping.Error
+}
+
+// MayFollow reports whether the letter lacks only a row that another letter may bring.
+func (o Outcome) MayFollow() bool { return o.Kept != nil && o.Kept.Cause == parentMissing }
+
+// place is where a letter was in the stream.
+type place struct {
+	checkpoint.LetterID
+	arrival time.Time
+}
+
+func (p place) before(other place) bool {
+	if p.Shard == other.Shard {
+		return p.Compare(other.LetterID) < 0
+	}
+	return p.arrival.Before(other.arrival)
+}
+
+// Letter applies a dead letter and removes it, in one transaction, or else notes in it why it stays.
+// eventsOf maps the letter. If it gives several events, all are applied or none.
+func (r *Replay) Letter(ctx context.Context, id checkpoint.LetterID, eventsOf func(checkpoint.Letter) ([]mapping.Event, error)) (Outcome, error) {
+	a := &replayAttempt{Replay: r, id: id, eventsOf: eventsOf, out: newMutations()}
+	defer a.out.recycle()
+	commit := func() error { return r.DB.Retry(ctx, func() error { return a.commit(ctx) }) }
+	err := commit()
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		event := &mapping.Event{Rows: a.rows}
+		a.refused = &mapping.Error{Cause: refused.cause(event), Message: refused.explain(event) + ": " + refused.words}
+		if a.insertsOnly && refused.code == codes.AlreadyExists {
+			a.refused = held
+		}
+		err = commit()
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	for i := range a.rows {
+		if row := &a.rows[i]; a.outcome.Removed && row.Key != nil {
+			r.written.Store(idOf(row), a.place)
+		}
+	}
+	return a.outcome, nil
+}
+
+// replayAttempt is the transaction on one letter, and what its last attempt found.
+type replayAttempt struct {
+	*Replay
+	id       checkpoint.LetterID
+	eventsOf func(checkpoint.Letter) ([]mapping.Event, error)
+	out      *mutations
+	refused  *mapping.Error // by Spanner, so that all that is left to do is to note it
+
+	place       place
+	rows        []mapping.Row // those to be written
+	insertsOnly bool          // a row was made an insert, since Spanner alone can tell whether it exists
+	outcome     Outcome
+}
+
+func (a *replayAttempt) commit(ctx context.Context) error {
+	sent := false
+	err := a.Store.Commit(ctx, func(ctx context.Context, tx checkpoint.Txn) error {
+		err := a.run(ctx, tx)
+		sent = err == nil && a.outcome.Removed
+		return err
+	})
+	if code := database.Refusal(err); sent && code != codes.OK {
+		a.outcome = Outcome{}
+		return &refusal{code, database.Description(err)}
+	}
+	return err
+}
+
+func (a *replayAttempt) run(ctx context.Context, tx checkpoint.Txn) error {
+	letter, err := tx.Letter(ctx, a.id)
+	if err != nil {
+		return err
+	}
+	if letter == nil {
+		a.outcome.Kept = nil // Removed stands: the attempt that set it may have landed unheard
+		return nil
+	}
+	a.place, a.rows, a.insertsOnly, a.outcome = place{a.id, letter.Arrival}, nil, false, Outcome{}
+	why := a.refused
+	if why == nil {
+		if why, err = a.write(ctx, tx, *letter); err != nil {
+			return err
+		}
+	}
+	if why != nil {
+		a.outcome.Kept = why
+		return tx.SetCause(a.id, string(why.Cause), why.Message)
+	}
+	a.outcome = Outcome{Removed: true, Skipped: len(a.rows) == 0}
+	return tx.DeleteLetter(a.id)
+}
+
+// write adds the letter's rows to the transaction, or returns why not.
+func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter checkpoint.Letter) (*mapping.Error, error) {
+	events, err := a.eventsOf(letter)
+	if err != nil {
+		return nil, err
+	}
+	var all part
+	for i := range events {
+		if events[i].Err != nil {
+			return events[i].Err, nil
+		}
+		all.entries = append(all.entries, entry{Event: &events[i], load: weigh(&events[i])})
+	}
+	versions, err := readVersions(ctx, tx, []*part{&all})
+	if err != nil {
+		return nil, err
+	}
+	overtaken := false
+	for _, event := range events {
+		for _, row := range event.Rows {
+			switch why, err := a.judge(ctx, tx, &row, versions); {
+			case err != nil || why == held:
+				return why, err
+			case why == superseded:
+				overtaken = true
+			default:
+				a.rows = append(a.rows, row)
+			}
+		}
+	}
+	if overtaken && len(a.rows) == 0 {
+		return superseded, nil
+	}
+	a.out.reset()
+	for i := range a.rows {
+		a.out.add(&a.rows[i])
+	}
+	if err := versions.save(tx, longestRetention); err != nil {
+		return nil, err
+	}
+	return nil, a.out.send(tx)
+}
+
+// judge returns nil if a row may be written, and otherwise superseded or held.
+func (a *replayAttempt) judge(ctx context.Context, tx checkpoint.Txn, row *mapping.Row, v *versions) (*mapping.Error, error) {
+	if row.Key == nil {
+		return a.judgeUnkeyed(row), nil
+	}
+	var stored []byte
+	if versioned(row) {
+		stored = v.stored[idOf(row)]
+	}
+	last, ours := a.written.Load(idOf(row))
+	overtaken := ours && a.place.before(last.(place))
+	admitted := v.admit(row) // which never lowers the stored version, also under Overwrite
+	switch tie := stored != nil && bytes.Equal(row.Version, stored); {
+	case admitted && stored != nil && !tie:
+		return nil, nil
+	case overtaken, !admitted && !a.Overwrite:
+		return superseded, nil
+	case ours, a.Overwrite:
+		return nil, nil
+	case tie: // which goes by stream order, and the stored version's place in that is not known
+		return held, nil
+	}
+	if exists, err := rowIsThere(ctx, tx, row); err != nil || exists {
+		return held, err
+	}
+	return nil, nil
+}
+
+// judgeUnkeyed is judge for a row whose key Spanner generates, so that it cannot be looked up.
+func (a *replayAttempt) judgeUnkeyed(row *mapping.Row) *mapping.Error {
+	switch mode := row.Shape.Mode; {
+	case a.Overwrite, mode == settings.Insert:
+	case mode == settings.Update, mode == settings.Delete:
+		return held
+	default:
+		insert := *row.Shape
+		insert.Mode = settings.Insert
+		row.Shape, a.insertsOnly = &insert, true
+	}
+	return nil
+}
+
+func rowIsThere(ctx context.Context, tx checkpoint.Txn, row *mapping.Row) (exists bool, err error) {
+	key, err := row.PrimaryKey()
+	if err != nil {
+		return false, err
+	}
+	table := row.Shape.Table
+	err = tx.ReadWithOptions(ctx, table.Name, key, []string{table.Columns[0].Name}, nil).Do(func(*spanner.Row) error {
+		exists = true
+		return nil
+	})
+	return exists, err
+}
