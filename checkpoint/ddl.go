@@ -13,7 +13,6 @@ import (
 
 	"github.com/kinespan/kinespan/internal/database"
 	"github.com/kinespan/kinespan/internal/schema"
-	"github.com/kinespan/kinespan/watermark"
 )
 
 // formatVersion is that of the tables below. docs/state.md describes them.
@@ -52,6 +51,7 @@ var tables = []tableDefinition{
 		"shard_id STRING(MAX) NOT NULL",
 		"parents ARRAY<STRING(MAX)>",
 		"state STRING(MAX) NOT NULL",
+		"ready BOOL NOT NULL",
 		"owner STRING(MAX)",
 		"epoch INT64 NOT NULL",
 		"record_format STRING(MAX)",
@@ -62,6 +62,8 @@ var tables = []tableDefinition{
 		"event_index INT64 NOT NULL",
 		"applied BYTES(MAX)",
 		"read_through TIMESTAMP",
+		"caught_up_at TIMESTAMP",
+		"complete_through TIMESTAMP",
 		"watermark TIMESTAMP",
 		"lag_millis INT64 NOT NULL",
 		"past_horizon BOOL NOT NULL",
@@ -106,7 +108,7 @@ func DDL(dialect schema.Dialect) []string {
 	for _, table := range tables {
 		statements = append(statements, table.create(dialect))
 	}
-	return append(statements, progressView(dialect))
+	return append(statements, progressView)
 }
 
 func (t tableDefinition) create(dialect schema.Dialect) string {
@@ -123,18 +125,15 @@ func (t tableDefinition) create(dialect schema.Dialect) string {
 	return statement
 }
 
-// progressView gives SQL the answers of [Summarize]. MIN passes over NULL, so it counts too.
-func progressView(dialect schema.Dialect) string {
-	lessMargin := "TIMESTAMP_SUB(MIN(s.read_through), INTERVAL %d SECOND)"
-	if dialect == schema.PostgreSQL {
-		lessMargin = "spanner.timestamptz_subtract(MIN(s.read_through), '%d second')"
-	}
-	return fmt.Sprintf(`CREATE OR REPLACE VIEW kinespan_progress SQL SECURITY INVOKER AS
+// progressView gives SQL the answers of [Summarize], which are NULL while any shard's is. The emulator cannot
+// run a PostgreSQL view that holds a string or a NULL, hence the NULLIF and two columns of the shards' rows.
+const progressView = `CREATE OR REPLACE VIEW kinespan_progress SQL SECURITY INVOKER AS
 SELECT s.pipeline AS pipeline,
-  CASE WHEN COUNT(s.watermark) = COUNT(*) THEN MIN(s.watermark) END AS watermark,
-  CASE WHEN COUNT(s.read_through) = COUNT(*) THEN `+lessMargin+` END AS complete_through
-FROM kinespan_shards AS s WHERE s.state = 'ready' GROUP BY s.pipeline`, watermark.Margin/time.Second)
-}
+  CASE WHEN COUNT(s.watermark) = COUNT(*) THEN MIN(s.watermark)
+    ELSE NULLIF(MIN(s.watermark), MIN(s.watermark)) END AS watermark,
+  CASE WHEN COUNT(s.complete_through) = COUNT(*) THEN MIN(s.complete_through)
+    ELSE NULLIF(MIN(s.complete_through), MIN(s.complete_through)) END AS complete_through
+FROM kinespan_shards AS s WHERE s.ready GROUP BY s.pipeline`
 
 // Installed reports whether a schema has all the state tables.
 func Installed(current *schema.Schema) bool {

@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"math/big"
 	"time"
+
+	"github.com/kinespan/kinespan/watermark"
 )
 
 // Position is the point in a shard up to which every event is applied.
@@ -59,8 +61,10 @@ func (p Progress) With(events []int64, known int64, after func(event int64) Posi
 
 // Mark is what a position means in time. Zero times are unknown.
 type Mark struct {
-	// ReadThrough is the arrival time at the position, or a later time at which the shard had no more.
+	// ReadThrough is the arrival time at the position, or CaughtUp if that is later.
 	ReadThrough time.Time
+	// CaughtUp is the last time at which the shard was open and had no more.
+	CaughtUp time.Time
 	// Watermark is the watermark policy's word.
 	Watermark time.Time
 	// Lag is how far the position was behind the shard's end when the mark was made.
@@ -70,14 +74,26 @@ type Mark struct {
 	PastHorizon bool
 }
 
+// CompleteThrough returns the time before which every record that arrived is behind the position.
+func (m Mark) CompleteThrough() time.Time {
+	if m.ReadThrough.IsZero() {
+		return time.Time{}
+	}
+	return m.ReadThrough.Add(-watermark.Margin)
+}
+
 // Then returns next, but with nothing moved back from m.
 func (m Mark) Then(next Mark) Mark {
-	if next.ReadThrough.Before(m.ReadThrough) {
-		next.ReadThrough = m.ReadThrough
-	}
-	if next.Watermark.Before(m.Watermark) {
-		next.Watermark = m.Watermark
-	}
+	next.CaughtUp = later(m.CaughtUp, next.CaughtUp)
+	next.ReadThrough = later(m.ReadThrough, later(next.ReadThrough, next.CaughtUp))
+	next.Watermark = later(m.Watermark, next.Watermark)
 	next.PastHorizon = next.PastHorizon || m.PastHorizon
 	return next
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }

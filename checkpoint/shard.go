@@ -48,11 +48,12 @@ type Shard struct {
 var (
 	checkpointColumns = []string{
 		"shard_id", "epoch", "events", "sequence_number", "event_index", "applied",
-		"read_through", "watermark", "lag_millis", "past_horizon",
+		"read_through", "caught_up_at", "watermark", "lag_millis", "past_horizon",
 	}
 	shardColumns = slices.Concat(checkpointColumns,
 		[]string{"parents", "state", "owner", "record_format", "sort_keys", "excused", "updated_at"})
-	savedColumns = slices.Concat(checkpointColumns, []string{"pipeline", "updated_at"})
+	savedColumns = slices.Concat(checkpointColumns, []string{"pipeline", "updated_at", "complete_through"})
+	putColumns   = slices.Concat(shardColumns, []string{"pipeline", "ready", "complete_through"})
 )
 
 // Shards returns all the pipeline's shards, in the order of their ids.
@@ -80,7 +81,7 @@ func (t Txn) Checkpoints(ctx context.Context, leases []Lease) (map[Lease]Checkpo
 
 // Save stores a checkpoint that [Txn.Checkpoints] returned in this transaction, as since advanced.
 func (t Txn) Save(c Checkpoint) error {
-	return t.Write(spanner.Update(shardsTable, savedColumns, append(c.values(), t.name, spanner.CommitTimestamp)))
+	return t.Write(spanner.Update(shardsTable, savedColumns, append(c.values(), t.name, spanner.CommitTimestamp, nullTime(c.CompleteThrough()))))
 }
 
 func (s *Store) readShards(ctx context.Context, from source, keys spanner.KeySet) ([]Shard, error) {
@@ -95,23 +96,23 @@ func (s *Store) readShards(ctx context.Context, from source, keys spanner.KeySet
 
 // put writes the whole row of a shard that the transaction has read, or found missing.
 func (s *Store) put(shard Shard) *spanner.Mutation {
-	return spanner.InsertOrUpdate(shardsTable, append(slices.Clip(shardColumns), "pipeline"), append(shard.values(),
+	return spanner.InsertOrUpdate(shardsTable, putColumns, append(shard.values(),
 		shard.Parents, string(shard.State), nullString(shard.Owner), nullString(shard.Layout.Format), nullString(shard.Layout.Keys),
-		shard.Excused, spanner.CommitTimestamp, s.name))
+		shard.Excused, spanner.CommitTimestamp, s.name, shard.State == Ready, nullTime(shard.CompleteThrough())))
 }
 
 // decodeCheckpoint reads checkpointColumns, and the columns after them into rest.
 func decodeCheckpoint(row *spanner.Row, rest ...any) (c Checkpoint, err error) {
 	var (
-		sequence               spanner.NullString
-		applied                []byte
-		readThrough, watermark spanner.NullTime
-		lagMillis              int64
+		sequence                         spanner.NullString
+		applied                          []byte
+		readThrough, caughtUp, watermark spanner.NullTime
+		lagMillis                        int64
 	)
 	err = row.Columns(append([]any{
-		&c.ID, &c.Epoch, &c.Events, &sequence, &c.Index, &applied, &readThrough, &watermark, &lagMillis, &c.PastHorizon,
+		&c.ID, &c.Epoch, &c.Events, &sequence, &c.Index, &applied, &readThrough, &caughtUp, &watermark, &lagMillis, &c.PastHorizon,
 	}, rest...)...)
-	c.Sequence, c.ReadThrough, c.Watermark = sequence.StringVal, readThrough.Time, watermark.Time
+	c.Sequence, c.ReadThrough, c.CaughtUp, c.Watermark = sequence.StringVal, readThrough.Time, caughtUp.Time, watermark.Time
 	c.Lag = time.Duration(lagMillis) * time.Millisecond
 	if len(applied) > 0 {
 		c.applied = new(big.Int).SetBytes(applied)
@@ -127,7 +128,7 @@ func (c Checkpoint) values() []any {
 	}
 	return []any{
 		c.ID, c.Epoch, c.Events, nullString(c.Sequence), c.Index, applied,
-		nullTime(c.ReadThrough), nullTime(c.Watermark), c.Lag.Milliseconds(), c.PastHorizon,
+		nullTime(c.ReadThrough), nullTime(c.CaughtUp), nullTime(c.Watermark), c.Lag.Milliseconds(), c.PastHorizon,
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/spanner"
-	"cloud.google.com/go/spanner/apiv1/spannerpb"
 
 	"github.com/kinespan/kinespan/internal/database"
 )
@@ -31,22 +30,17 @@ type Txn struct {
 
 // Commit makes one attempt, with no retry of its own, at a transaction that writes the user's rows.
 func (s *Store) Commit(ctx context.Context, body func(context.Context, Txn) error) error {
-	_, err := s.db.Transact(ctx, "data", func(ctx context.Context, tx *spanner.ReadWriteTransaction) error {
+	return s.db.Commit(ctx, "data", func(ctx context.Context, tx *spanner.ReadWriteTransaction) error {
 		return body(ctx, Txn{s, tx})
 	})
-	return err
 }
 
 // Write adds mutations to the transaction.
 func (t Txn) Write(mutations ...*spanner.Mutation) error { return t.tx.BufferWrite(mutations) }
 
-// ReadWithOptions makes a Txn a source. Nearly all that a transaction reads it then writes, so it asks
-// for exclusive locks at once, which spares aborts.
+// ReadWithOptions makes a Txn a source, at the priority of its commit.
 func (t Txn) ReadWithOptions(ctx context.Context, table string, keys spanner.KeySet, columns []string, _ *spanner.ReadOptions) *spanner.RowIterator {
-	return t.tx.ReadWithOptions(ctx, table, keys, columns, &spanner.ReadOptions{
-		Priority: t.db.Priority(),
-		LockHint: spannerpb.ReadRequest_LOCK_HINT_EXCLUSIVE,
-	})
+	return t.tx.ReadWithOptions(ctx, table, keys, columns, &spanner.ReadOptions{Priority: t.db.Priority()})
 }
 
 // change runs a transaction that changes which shards there are or who owns them, if body returns any

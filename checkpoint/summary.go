@@ -1,10 +1,6 @@
 package checkpoint
 
-import (
-	"time"
-
-	"github.com/kinespan/kinespan/watermark"
-)
+import "time"
 
 // Summary is a whole stream's progress: the least of its ready shards'. Waiting shards hold only what
 // arrived after their parents' records. Zero times are unknown.
@@ -26,13 +22,10 @@ func Summarize(shards []Shard) Summary {
 		if first || shard.Watermark.Before(least.Watermark) {
 			least.Watermark = shard.Watermark
 		}
-		if first || shard.ReadThrough.Before(least.CompleteThrough) {
-			least.CompleteThrough = shard.ReadThrough
+		if first || shard.CompleteThrough().Before(least.CompleteThrough) {
+			least.CompleteThrough = shard.CompleteThrough()
 		}
 		first = false
-	}
-	if !least.CompleteThrough.IsZero() {
-		least.CompleteThrough = least.CompleteThrough.Add(-watermark.Margin)
 	}
 	return least
 }

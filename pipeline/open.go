@@ -46,7 +46,7 @@ func newWorker(cfg Config, s settings.Settings) *worker {
 	w := &worker{
 		settings:    s,
 		log:         cmp.Or(cfg.Logger, zap.NewNop()).With(zap.String("pipeline", s.Pipeline.Name), zap.String("worker", s.Process.WorkerID)),
-		started:     time.Now().Truncate(time.Millisecond),
+		started:     time.Now(),
 		life:        newLife(),
 		replyBudget: budget.New(replies),
 		rowBudget:   budget.New(int64(s.Pipeline.MaxBufferBytes) - replies),
@@ -141,20 +141,27 @@ func (w *worker) close() {
 	}
 }
 
-// begin stores the first start, or makes sure that the stored one is of this stream and table.
-func (w *worker) begin(ctx context.Context) error {
+// identity returns the pipeline as this worker would begin it.
+func (w *worker) identity() checkpoint.Pipeline {
 	info, k := w.stream.Info(), w.settings.Kinesis
-	wanted := checkpoint.Pipeline{
+	p := checkpoint.Pipeline{
 		StreamARN: info.ARN, StreamCreated: info.Created, Table: w.settings.Spanner.Table,
 		StartAt: k.InitialTimestamp.Time, Started: w.started,
 	}
 	if k.InitialPosition == settings.Latest {
-		wanted.StartAt = w.started
+		p.StartAt = w.started
 	}
-	listed, err := w.list(ctx)
+	return p
+}
+
+// begin stores the first start, or makes sure that the stored one is of this stream and table.
+func (w *worker) begin(ctx context.Context) error {
+	shards, err := w.stream.Shards(ctx)
 	if err != nil {
 		return err
 	}
+	w.started = w.started.Add(-w.stream.ClockAhead()).Truncate(time.Millisecond)
+	info, wanted, listed := w.stream.Info(), w.identity(), lineage(shards)
 	stored, err := w.store.Begin(ctx, wanted, listed)
 	if err != nil {
 		return fmt.Errorf("read the pipeline's state: %w", err)
@@ -163,7 +170,7 @@ func (w *worker) begin(ctx context.Context) error {
 		return err
 	}
 	if stored.Started.Equal(wanted.Started) {
-		w.log.Info("first start", zap.String("stream", info.ARN), zap.String("position", string(k.InitialPosition)), zap.Int("shards", len(listed)))
+		w.log.Info("first start", zap.String("stream", info.ARN), zap.String("position", string(w.settings.Kinesis.InitialPosition)), zap.Int("shards", len(listed)))
 		return nil
 	}
 	w.log.Info("resuming from the stored positions, which win over KINESIS_INITIAL_POSITION",

@@ -36,7 +36,7 @@ func (s *shard) Page(ctx context.Context, page reader.Page) error {
 	if !page.CaughtUp.IsZero() {
 		s.policy.CaughtUp(page.CaughtUp)
 	}
-	s.lane.Advance(s.advance(page.CaughtUp, page.CaughtUp, page.Lag))
+	s.lane.Advance(s.advance(page.CaughtUp, checkpoint.Mark{CaughtUp: page.CaughtUp, Lag: page.Lag}))
 	return nil
 }
 
@@ -89,7 +89,8 @@ func (s *shard) mapRecords(ctx context.Context, records []record.Record, lag tim
 			}
 		}
 		s.observe(batch)
-		return s.lane.Push(ctx, batch, s.advance(time.UnixMilli(first.ArrivalMillis), arrived, max(lag, time.Millisecond)))
+		mark := checkpoint.Mark{ReadThrough: arrived, Lag: max(lag, time.Millisecond)} // more of the page may follow
+		return s.lane.Push(ctx, batch, s.advance(time.UnixMilli(first.ArrivalMillis), mark))
 	})
 }
 
@@ -104,15 +105,11 @@ func (s *shard) observe(batch *mapping.Batch) {
 	}
 }
 
-// advance returns the mark of a stretch of the shard that has just been read.
-func (s *shard) advance(from, through time.Time, lag time.Duration) checkpoint.Mark {
+// advance completes the mark of a stretch of the shard that has just been read, and began at from.
+func (s *shard) advance(from time.Time, mark checkpoint.Mark) checkpoint.Mark {
 	now := time.Now()
-	s.read = s.read.Then(checkpoint.Mark{
-		ReadThrough: through,
-		Watermark:   s.policy.Watermark(now),
-		Lag:         lag,
-		PastHorizon: from.After(s.horizon(now).Add(horizonSlack)),
-	})
+	mark.Watermark, mark.PastHorizon = s.policy.Watermark(now), from.After(s.horizon(now).Add(horizonSlack))
+	s.read = s.read.Then(mark)
 	return s.read
 }
 

@@ -29,7 +29,9 @@ func (e *DataLossError) Error() string {
 		e.Shard, e.From.UTC().Format(time.RFC3339), e.To.UTC().Format(time.RFC3339), e.Sequence)
 }
 
-func (s *shard) horizon(now time.Time) time.Time { return now.Add(-s.w.stream.Info().Retention) }
+func (s *shard) horizon(now time.Time) time.Time {
+	return now.Add(-s.w.stream.ClockAhead() - s.w.stream.Info().Retention)
+}
 
 // checkRetention finds out whether the trim horizon has overtaken the shard. Kinesis would not say: it
 // just goes on with the oldest record that it has.
@@ -67,7 +69,7 @@ func (s *shard) reportLoss(from, now time.Time) error {
 	}
 	s.lossReported = true
 	s.w.metrics.DataLoss.Inc()
-	loss := &DataLossError{Shard: s.ID, Sequence: s.lane.Position().Sequence, From: from, To: s.horizon(now)}
+	loss := &DataLossError{Shard: s.ID, Sequence: s.lane.Progress().Sequence, From: from, To: s.horizon(now)}
 	if loss.To.Before(from) { // the retention has been shorter in the meantime
 		loss.To = now
 	}

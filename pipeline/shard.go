@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/googleapis/gax-go/v2"
 	"go.uber.org/zap"
 
 	"github.com/kinespan/kinespan/checkpoint"
+	"github.com/kinespan/kinespan/internal/kpl"
 	"github.com/kinespan/kinespan/reader"
 	"github.com/kinespan/kinespan/watermark"
 	"github.com/kinespan/kinespan/writer"
@@ -39,6 +42,9 @@ type shard struct {
 
 // serve reads a shard into a lane until either ends.
 func (w *worker) serve(ctx, stop context.Context, claimed checkpoint.Claimed) error {
+	if err := claimed.Pipeline.Admits(w.identity()); err != nil { // a reset may have rebound it
+		return err
+	}
 	taking, stopTaking := context.WithCancelCause(ctx)
 	defer stopTaking(nil)
 	reading, stopReading := context.WithCancel(taking)
@@ -109,14 +115,38 @@ func (s *shard) readToEnd(ctx context.Context) error {
 func (s *shard) finish(ctx context.Context) error {
 	// From a listing and not from the last reply, so that a child of a merge never has a row while its other
 	// parent has none.
-	if _, err := s.w.discover(ctx); err != nil {
-		return err
+	for {
+		listed, err := s.w.discover(ctx)
+		if err != nil {
+			return err
+		}
+		if succeeded(s.ID, listed) {
+			break
+		}
+		if err := gax.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
 	}
 	if err := s.w.store.Finish(ctx, s.Lease); err != nil {
 		return err
 	}
 	s.w.log.Info("shard finished", zap.String("shard", s.ID))
 	return nil
+}
+
+// succeeded reports whether a listing has caught up with the end of a shard: it has children for both ends
+// of the shard's hash range, or the shard has expired.
+func succeeded(id string, listed []reader.Shard) bool {
+	at := slices.IndexFunc(listed, func(s reader.Shard) bool { return s.ID == id })
+	if at < 0 {
+		return true
+	}
+	inherited := func(hash [16]byte) bool {
+		return slices.ContainsFunc(listed, func(s reader.Shard) bool {
+			return slices.Contains(s.Parents, id) && kpl.HashKey(hash).Within(s.FirstHash, s.LastHash)
+		})
+	}
+	return inherited(listed[at].FirstHash) && inherited(listed[at].LastHash)
 }
 
 // committed returns the shard's mark. While Kinesis does not answer, the lag grows.

@@ -8,7 +8,7 @@ import (
 	"github.com/googleapis/gax-go/v2"
 
 	"github.com/kinespan/kinespan/checkpoint"
-	"github.com/kinespan/kinespan/watermark"
+	"github.com/kinespan/kinespan/reader"
 )
 
 const (
@@ -37,7 +37,7 @@ func (w *worker) watchStream(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := w.store.Prune(ctx, w.coordinator.View().Shards, listed, time.Now().Add(-pruneDelay)); err != nil {
+		if err := w.store.Prune(ctx, w.coordinator.View().Shards, lineage(listed), time.Now().Add(-pruneDelay)); err != nil {
 			return err
 		}
 		if _, err := w.plans.since(ctx, time.Now().Add(-schemaInterval)); err != nil {
@@ -53,8 +53,8 @@ func (w *worker) flushMarks() {
 }
 
 // discover lists the shards and gives rows to the new ones.
-func (w *worker) discover(ctx context.Context) ([]checkpoint.Listed, error) {
-	listed, err := w.list(ctx)
+func (w *worker) discover(ctx context.Context) ([]reader.Shard, error) {
+	listed, err := w.stream.Shards(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -62,47 +62,16 @@ func (w *worker) discover(ctx context.Context) ([]checkpoint.Listed, error) {
 	for _, row := range w.coordinator.View().Shards {
 		known[row.ID] = true
 	}
-	if slices.ContainsFunc(listed, func(l checkpoint.Listed) bool { return !known[l.ID] }) {
-		err = w.store.Add(ctx, w.stream.Info().Created, listed)
+	if slices.ContainsFunc(listed, func(s reader.Shard) bool { return !known[s.ID] }) {
+		err = w.store.Add(ctx, w.stream.Info().Created, lineage(listed))
 	}
 	return listed, err
 }
 
-func (w *worker) list(ctx context.Context) ([]checkpoint.Listed, error) {
-	shards, err := w.stream.Shards(ctx)
+func lineage(shards []reader.Shard) []checkpoint.Listed {
 	listed := make([]checkpoint.Listed, len(shards))
 	for i, s := range shards {
 		listed[i] = checkpoint.Listed{ID: s.ID, Parents: s.Parents}
 	}
-	return listed, err
-}
-
-// awaitCaughtUp returns nil when every shard, whoever reads it, has committed all that arrived before this
-// worker started.
-func (w *worker) awaitCaughtUp(ctx context.Context) error {
-	const leastPause = 20 * time.Millisecond
-	behind := func(m checkpoint.Mark) bool {
-		// A shard that still has more must be well past, since arrival times are neither monotonic nor by our clock.
-		return m.ReadThrough.Before(w.started) || m.Lag > 0 && m.ReadThrough.Before(w.started.Add(watermark.Margin))
-	}
-	for pause := leastPause; ; {
-		if err := gax.Sleep(ctx, pause); err != nil {
-			return err
-		}
-		own := w.serving()
-		if slices.ContainsFunc(own, func(s *shard) bool { return behind(s.committed(time.Now())) }) {
-			pause = leastPause
-			continue
-		}
-		w.flushMarks()
-		rows, err := w.store.Shards(ctx)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(rows, func(s checkpoint.Shard) bool { return s.State == checkpoint.Ready && behind(s.Mark) }) {
-			w.log.Info("caught up")
-			return nil
-		}
-		pause = min(pause*3/2, 2*time.Second)
-	}
+	return listed
 }

@@ -27,7 +27,7 @@ type worker struct {
 	settings settings.Settings
 	log      *zap.Logger
 	metrics  *metrics.Metrics
-	started  time.Time
+	started  time.Time // by Kinesis's clock, if ours is ahead
 	life     *life
 	closers  []func()
 

@@ -98,6 +98,9 @@ func (c *cursor) deliver(ctx context.Context, r *reply, fresh time.Time) error {
 		if page.CaughtUp = shard.openAt; fresh.Before(shard.openAt) {
 			page.CaughtUp = fresh
 		}
+		if !page.CaughtUp.IsZero() {
+			page.CaughtUp = page.CaughtUp.Add(-c.ClockAhead())
+		}
 	}
 	if n := len(r.records); n > 0 {
 		c.from, c.seemedOver = Start{Sequence: string(r.records[n-1].Sequence)}, false

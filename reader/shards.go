@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 
@@ -46,6 +47,10 @@ func (s *Stream) Shards(ctx context.Context) ([]Shard, error) {
 	}
 	return shards, nil
 }
+
+// ClockAhead returns how far this machine's clock is ahead of Kinesis's, to within a second, or 0. A time
+// from this clock must be moved back by that much before it is compared with arrival times.
+func (s *Stream) ClockAhead() time.Duration { return time.Duration(s.clockAhead.Load()) }
 
 func (s *Stream) relist(ctx context.Context) error {
 	return s.listings.do(ctx, time.Now(), s.timing.shared, func() error {
@@ -106,10 +111,14 @@ func (s *Stream) listPages(ctx context.Context) ([]Shard, error) {
 	var shards []Shard
 	for in := (&kinesis.ListShardsInput{StreamName: s.name, StreamARN: s.arn}); ; {
 		call, cancel := context.WithTimeout(ctx, s.timing.call)
+		asked := time.Now()
 		out, err := s.client.ListShards(call, in, s.once)
 		cancel()
 		if err != nil {
 			return nil, err
+		}
+		if answered, ok := middleware.GetServerTime(out.ResultMetadata); ok { // in whole seconds, rounded down
+			s.clockAhead.Store(int64(max(asked.Sub(answered.Add(time.Second)), 0)))
 		}
 		if out.Shards == nil { // an empty body is not the last page
 			return nil, errIncomplete

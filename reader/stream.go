@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -106,6 +107,7 @@ type Stream struct {
 	expanders  chan *expander
 	health     health
 	warnAuto   sync.Once
+	clockAhead atomic.Int64
 
 	descriptions, listings, registrations sharedCall
 

@@ -5,15 +5,17 @@ import (
 	"math"
 	"net"
 	"regexp"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
 var (
-	streamPattern   = regexp.MustCompile(`^(arn:[\w-]+:kinesis:[\w-]+:\d{12}:stream/)?[\w.-]{1,128}$`)
-	consumerPattern = regexp.MustCompile(`^([\w.-]{1,128}|arn:[\w-]+:kinesis:[\w-]+:\d{12}:stream/[\w.-]+/consumer/[\w.-]+:\d+)$`)
+	streamPattern   = regexp.MustCompile(`^(arn:[\w-]+:kinesis:[\w-]+:\d{12}:stream/)?[\w.-]+$`)
+	consumerPattern = regexp.MustCompile(`^([\w.-]+|arn:[\w-]+:kinesis:[\w-]+:\d{12}:stream/[\w.-]+/consumer/[\w.-]+:\d+)$`)
 	rolePattern     = regexp.MustCompile(`^arn:[\w-]+:iam::\d{12}:role/\S+$`)
 	databasePattern = regexp.MustCompile(`^projects/[^/\s]+/instances/[^/\s]+/databases/[^/\s]+$`)
-	namePattern     = regexp.MustCompile(`^\PC{1,256}$`)
 )
 
 func (s Settings) check(needs Need, wrong *Error) {
@@ -33,8 +35,11 @@ func (s Settings) check(needs Need, wrong *Error) {
 	s.Kinesis.check(wrong)
 	s.Spanner.check(wrong)
 	within(wrong, "PIPELINE_MAX_BUFFER_BYTES", s.Pipeline.MaxBufferBytes, 1<<20, 1<<40)
-	matches(wrong, "PIPELINE_NAME", s.Pipeline.Name, namePattern, "a line of at most 256 characters")
-	matches(wrong, "WORKER_ID", s.Process.WorkerID, namePattern, "a line of at most 256 characters")
+	for variable, name := range map[string]string{"PIPELINE_NAME": s.Pipeline.Name, "WORKER_ID": s.Process.WorkerID} {
+		if len(name) > 256 || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			wrong.add(variable, "%q is not a line of at most 256 bytes", name)
+		}
+	}
 	if _, _, err := net.SplitHostPort(s.Process.HTTPAddr); err != nil {
 		wrong.add("HTTP_ADDR", "%q is not an address such as :9090 or 127.0.0.1:9090", s.Process.HTTPAddr)
 	}

@@ -32,7 +32,7 @@ const (
 
 	versionCells    = 5
 	letterCells     = 10
-	checkpointCells = 14
+	checkpointCells = 16
 )
 
 func limitsOf(s settings.Spanner) load {

@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,8 +19,13 @@ var (
 	ErrRewind = errors.New("the shard must be read again from its checkpoint")
 	// ErrSpent means that a bounded run has committed its number of records.
 	ErrSpent = errors.New("the run has committed its number of records")
+)
 
+var (
 	errDrained = errors.New("the lane takes no more events")
+	// errReordered has a lane go back to stream order before it waits for a parent row, because another
+	// shard may be waiting for a row that sorting has put later.
+	errReordered = errors.New("a parent row is missing in a sorted group")
 )
 
 // Lane takes the events of one shard, under one lease, from one goroutine, and commits them in another.
@@ -31,7 +37,10 @@ type Lane struct {
 	room    signal // for Ready: there may be room
 	// stopReading is called when the lane lets go of events, so that its feeder does too.
 	stopReading func(cause error)
-	parents     parentWait
+
+	// These belong to the goroutine of Run.
+	parents   parentWait
+	reordered bool // the open group is not in stream order
 
 	mu sync.Mutex
 	// stored.Events <= window.end, except while a resumed record is being read again.
@@ -168,12 +177,21 @@ func (l *Lane) take(factor int) []entry {
 }
 
 func (l *Lane) commitGroup(ctx context.Context, group []entry) error {
+	byNumber := func(a, b entry) int { return cmp.Compare(a.number, b.number) }
+	l.reordered = !slices.IsSortedFunc(group, byNumber)
+	defer func() { l.reordered = false }()
 	for {
 		n, _ := firstBatch(group, l.w.limits)
-		if err := l.commit(ctx, group[:n]); err != nil || n == len(group) {
+		switch err := l.commit(ctx, group[:n]); {
+		case errors.Is(err, errReordered):
+			group = slices.DeleteFunc(group, func(e entry) bool { return l.Progress().Covers(e.number) })
+			slices.SortFunc(group, byNumber)
+			l.reordered = false
+		case err != nil || n == len(group):
 			return err
+		default:
+			group = group[n:]
 		}
-		group = group[n:]
 	}
 }
 

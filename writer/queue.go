@@ -154,8 +154,8 @@ func (l *Lane) Flush() {
 
 func (l *Lane) markMoved() bool {
 	mark := l.window.mark
-	return mark.ReadThrough.After(l.stored.ReadThrough) || mark.Watermark.After(l.stored.Watermark) ||
-		mark.Lag.Milliseconds() != l.stored.Lag.Milliseconds()
+	return mark.ReadThrough.After(l.stored.ReadThrough) || mark.CaughtUp.After(l.stored.CaughtUp) ||
+		mark.Watermark.After(l.stored.Watermark) || mark.Lag.Milliseconds() != l.stored.Lag.Milliseconds()
 }
 
 // Mark returns the mark of all that is committed, which may be ahead of the stored one.
@@ -170,11 +170,11 @@ func (l *Lane) Mark(now time.Time) checkpoint.Mark {
 	return mark
 }
 
-// Position returns the stored position.
-func (l *Lane) Position() checkpoint.Position {
+// Progress returns the stored progress.
+func (l *Lane) Progress() checkpoint.Progress {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.stored.Position
+	return l.stored.Progress
 }
 
 // committed takes note of a stored checkpoint, and frees the chunks behind it.

@@ -54,6 +54,9 @@ func (l *Lane) isolate(ctx context.Context, batch []entry, refused *refusal) err
 		return err
 	}
 	if refused.cause(e.Event) == parentMissing {
+		if l.reordered {
+			return errReordered
+		}
 		var err error
 		if refused, err = l.awaitParent(ctx, e, refused); refused == nil || err != nil {
 			return err

@@ -52,7 +52,8 @@ type Writer struct {
 // New returns a writer, whose Run must be running for as long as any lane's is.
 func New(opts Options) *Writer {
 	if opts.Counting {
-		opts.Settings.GroupingFactor = 1 // so that the records counted are each shard's first
+		opts.Settings.GroupingFactor = 1       // so that the records counted are each shard's first
+		opts.Settings.MaxConcurrentCommits = 1 // since they would all conflict over the count
 	}
 	w := &Writer{
 		opts:   opts,

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	_ "time/tzdata" // for time zones in mappings, in an image that has no files
 
 	"github.com/spf13/cobra"
 

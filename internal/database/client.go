@@ -28,7 +28,7 @@ func NewClient(ctx context.Context, s settings.Spanner, log *zap.Logger) (*spann
 		Logger:       zap.NewStdLog(log),
 		// They would need a further permission, and probe for a metadata server that EKS does not have.
 		DisableNativeMetrics: true,
-	}, clientOptions(s)...)
+	}, ClientOptions(s)...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Spanner: %w; outside Google Cloud, set GOOGLE_APPLICATION_CREDENTIALS", err)
 	}
@@ -37,7 +37,8 @@ func NewClient(ctx context.Context, s settings.Spanner, log *zap.Logger) (*spann
 
 var scheme = regexp.MustCompile(`^(https?://|passthrough:///)`)
 
-func clientOptions(s settings.Spanner) []option.ClientOption {
+// ClientOptions points a data or admin client at the endpoint that the settings name.
+func ClientOptions(s settings.Spanner) []option.ClientOption {
 	// By default gRPC waits up to two minutes between attempts to reconnect. After an outage that would
 	// make some workers look dead to those that were back first.
 	reconnect := backoff.DefaultConfig
@@ -60,7 +61,7 @@ func clientOptions(s settings.Spanner) []option.ClientOption {
 
 // UpdateDDL runs schema statements and waits until they have taken effect.
 func (db *DB) UpdateDDL(ctx context.Context, statements []string) error {
-	client, err := admin.NewDatabaseAdminClient(ctx, clientOptions(db.settings)...)
+	client, err := admin.NewDatabaseAdminClient(ctx, ClientOptions(db.settings)...)
 	if err != nil {
 		return err
 	}

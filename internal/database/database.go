@@ -47,19 +47,28 @@ func (db *DB) Priority() spannerpb.RequestOptions_Priority {
 	return spannerpb.RequestOptions_PRIORITY_MEDIUM
 }
 
-// Transact makes one attempt at a serializable transaction, within the commit deadline. The client may
-// run body several times, even after a commit that has landed. The tag shows in Spanner's statistics.
-func (db *DB) Transact(ctx context.Context, tag string, body func(context.Context, *spanner.ReadWriteTransaction) error) (time.Time, error) {
+// Body is the work of a serializable transaction. The client may run it several times, even after a commit
+// that has landed.
+type Body func(context.Context, *spanner.ReadWriteTransaction) error
+
+// Commit makes one attempt at a transaction whose reads take no locks and are checked when it commits, so
+// that a worker that dies or freezes half-way keeps nobody waiting. The tag shows in Spanner's statistics.
+func (db *DB) Commit(ctx context.Context, tag string, body Body) error {
+	return db.transact(ctx, tag, spannerpb.TransactionOptions_ReadWrite_OPTIMISTIC, body)
+}
+
+func (db *DB) transact(ctx context.Context, tag string, locking spannerpb.TransactionOptions_ReadWrite_ReadLockMode, body Body) error {
 	defer db.takeTurn()()
 	ctx, cancel := context.WithTimeout(ctx, db.settings.CommitDeadline)
 	defer cancel()
-	response, err := db.Client.ReadWriteTransactionWithOptions(ctx, body, spanner.TransactionOptions{
+	_, err := db.Client.ReadWriteTransactionWithOptions(ctx, body, spanner.TransactionOptions{
 		TransactionTag: "kinespan-" + tag,
 		CommitPriority: db.Priority(),
 		CommitOptions:  spanner.CommitOptions{MaxCommitDelay: db.settings.MaxCommitDelay},
 		IsolationLevel: spannerpb.TransactionOptions_SERIALIZABLE,
+		ReadLockMode:   locking,
 	})
-	return response.CommitTs, err
+	return err
 }
 
 // Write makes one attempt, within timeout, at mutations that are safe to apply twice. It takes a single
@@ -71,11 +80,10 @@ func (db *DB) Write(ctx context.Context, tag string, timeout time.Duration, muta
 	return db.Client.Apply(ctx, mutations, spanner.ApplyAtLeastOnce(), spanner.TransactionTag("kinespan-"+tag))
 }
 
-// Update is [DB.Transact] under [DB.Retry].
-func (db *DB) Update(ctx context.Context, tag string, body func(context.Context, *spanner.ReadWriteTransaction) error) error {
+// Update runs a transaction under [DB.Retry]. Its reads take locks, so that a stream of commits cannot starve it.
+func (db *DB) Update(ctx context.Context, tag string, body Body) error {
 	return db.Retry(ctx, func() error {
-		_, err := db.Transact(ctx, tag, body)
-		return err
+		return db.transact(ctx, tag, spannerpb.TransactionOptions_ReadWrite_PESSIMISTIC, body)
 	})
 }
 

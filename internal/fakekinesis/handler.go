@@ -40,6 +40,7 @@ func operationOf(r *http.Request) Op {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	ctx := r.Context()
+	w.Header().Set("Date", s.Now().UTC().Format(http.TimeFormat))
 	var req request
 	text, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
 	if err = cmp.Or(err, json.Unmarshal(text, &req)); err != nil {

@@ -1,0 +1,9 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/kinespan/kinespan/internal/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
