@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -20,6 +21,9 @@ func (s *Store) Add(ctx context.Context, streamCreated time.Time, listed []Liste
 	known, err := s.Shards(ctx)
 	if err != nil {
 		return err
+	}
+	if len(known) == 0 { // reading every shard again would apply its events twice
+		return errors.New("the pipeline's rows in kinespan_shards have been deleted; choose a new start with `kinespan reset`")
 	}
 	missing := withoutRows(listed, byID(known))
 	if len(missing) == 0 {

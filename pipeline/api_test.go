@@ -10,10 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kinespan/kinespan/internal/fakekinesis"
 	"github.com/kinespan/kinespan/internal/rig"
 	"github.com/kinespan/kinespan/internal/spannerproxy"
 	"github.com/kinespan/kinespan/pipeline"
@@ -85,8 +87,10 @@ func TestNoGoroutineOutlivesItsShardOrTheRun(t *testing.T) {
 		}
 		return n
 	}
+	cfg := o.Config()
+	cfg.Kinesis = kinesis.New(kinesis.Options{Region: fakekinesis.Region, BaseEndpoint: new(o.Kinesis.URL()), Credentials: cfg.Kinesis.Options().Credentials})
 	var run *rig.Run
-	pprof.Do(t.Context(), pprof.Labels("test", t.Name()), func(context.Context) { run = o.Start() })
+	pprof.Do(t.Context(), pprof.Labels("test", t.Name()), func(context.Context) { run = o.StartConfig(cfg) })
 	perShard := func() int { return ours("pipeline.(*worker).serve") }
 	rig.Until(t, "each shard has a reader and a lane", func() bool { return perShard() == 2*8 })
 

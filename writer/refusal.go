@@ -80,7 +80,7 @@ func (l *Lane) checkSchema(ctx context.Context, e entry, refused *refusal) error
 		return err
 	}
 	if !checkpoint.Installed(current) {
-		return errors.New("a state table (kinespan_*) has been dropped; a restart creates it again, empty")
+		return errors.New("a state table (kinespan_*) has been dropped; restore it, or choose a new start with `kinespan reset`")
 	}
 	for _, row := range e.Rows {
 		if name := row.Shape.Table.Name; current.Table(name) == nil {

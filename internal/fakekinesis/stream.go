@@ -2,7 +2,7 @@ package fakekinesis
 
 import (
 	"cmp"
-	"math/rand/v2"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -57,7 +57,7 @@ func (s *Server) create(name string, shards int) *Stream {
 		created = s.lastCreated[name].Add(time.Millisecond)
 	}
 	st := &Stream{
-		srv: s, name: name, id: rand.Uint64N(maxStreamID), created: created,
+		srv: s, name: name, id: streamID(name, created), created: created,
 		retention:     24 * time.Hour,
 		strategy:      types.RecordDistributionStrategyUserPartitionKey,
 		maxRecordSize: mib,
@@ -68,6 +68,11 @@ func (s *Server) create(name string, shards int) *Stream {
 	st.openEvenShards(max(shards, 1))
 	s.streams[name], s.lastCreated[name] = st, created
 	return st
+}
+
+// streamID is the same for the same name and time, so that a stored fixture can hold sequence numbers.
+func streamID(name string, created time.Time) uint64 {
+	return (uint64(crc32.ChecksumIEEE([]byte(name)))*1000 + uint64(created.UnixMilli())) % maxStreamID
 }
 
 // DeleteStream deletes the stream of that name, if there is one.
