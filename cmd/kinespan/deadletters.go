@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -132,7 +133,7 @@ func addFilterFlags(cmd *cobra.Command) *letters.Filter {
 func textFlag(into *string, normalize func(string) string) func(string) error {
 	return func(text string) error {
 		if *into = normalize(strings.TrimSpace(text)); *into == "" {
-			return fmt.Errorf("it is empty")
+			return errors.New("it is empty")
 		}
 		return nil
 	}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -68,8 +70,13 @@ func ConnectPipeline(ctx context.Context, s settings.Settings) (*Database, error
 
 // Pipeline returns the stored pipeline. The error is [checkpoint.ErrNoPipeline] also if there are no state tables.
 func (d *Database) Pipeline(ctx context.Context) (p checkpoint.Pipeline, err error) {
-	if err = checkpoint.ErrNoPipeline; checkpoint.Installed(d.Schema) {
+	switch {
+	case checkpoint.Installed(d.Schema):
 		p, err = d.Store.Pipeline(ctx)
+	case slices.ContainsFunc(d.Schema.Tables, func(t *schema.Table) bool { return strings.HasPrefix(t.Name, "kinespan_") }):
+		err = errors.New("some of the state tables (kinespan_*) are missing; the statements that `kinespan ddl` prints create them again, empty")
+	default:
+		err = checkpoint.ErrNoPipeline
 	}
 	if errors.Is(err, checkpoint.ErrNoPipeline) {
 		err = fmt.Errorf("%s: %w", d.name, err)

@@ -16,9 +16,9 @@ import (
 	"github.com/kinespan/kinespan/settings"
 )
 
-// MaxShards is how many shards' rows, of 18 cells each, fit Spanner's 80,000 mutations. A first start and a
+// MaxShards is how many shards' rows, of 21 cells each, fit Spanner's 80,000 mutations. A first start and a
 // reset write them all in one transaction.
-const MaxShards = 4400
+const MaxShards = 3800
 
 // CheckShards returns an error if a stream of so many shards, closed ones included, is too large.
 func CheckShards(listed int) error {

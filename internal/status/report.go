@@ -147,8 +147,8 @@ func (r *Report) LiveWorkers() (n int) {
 
 // totals is the whole stream's figures.
 type totals struct {
-	ready, waiting, finished int
-	unserved, upToDate       int // of those that are ready
+	ready, waiting, finished    int
+	unserved, upToDate, lagging int // of those that are ready
 	// lag is the greatest, or nil if that of a ready shard is unknown.
 	lag     *time.Duration
 	letters int64
@@ -172,6 +172,8 @@ func (r *Report) totals() (t totals) {
 		}
 		if shard.UpToDate {
 			t.upToDate++
+		} else if shard.lags() {
+			t.lagging++
 		}
 	}
 	if known == t.ready {

@@ -92,6 +92,10 @@ func (v *view) fill(r *Report, rates map[string]float64) {
 	sum := r.totals()
 	v.Stream, v.Table, v.Time, v.Counts = r.Stored.StreamARN, r.Stored.Table, r.Time.UTC().Format(time.TimeOnly), sum.shardsText()
 	v.Verdict = sum.verdict()
+	lag := figure{Label: "Greatest lag", Value: lagText(sum.lag, false), Note: "among " + cli.Count(sum.ready, "shard")}
+	if sum.lagging > 0 {
+		lag.Note, lag.Class = cli.Count(sum.lagging, "shard")+" behind", slow
+	}
 	complete := figure{Label: "Complete through", Value: "unknown", Note: "until every shard has been read"}
 	if t := r.CompleteThrough; !t.IsZero() {
 		complete.Value, complete.Note = t.UTC().Format(time.TimeOnly), t.UTC().Format("2 Jan")+" UTC, "+r.ago(t)
@@ -102,8 +106,7 @@ func (v *view) fill(r *Report, rates map[string]float64) {
 	}
 	v.Figures = []figure{
 		{Label: "Events per second", Value: rateText(total), Note: "committed by " + cli.Count(r.LiveWorkers(), "worker")},
-		{Label: "Greatest lag", Value: sum.lagText(), Note: fmt.Sprintf("%d of %s up to date", sum.upToDate, cli.Count(sum.ready, "shard"))},
-		complete, letters,
+		lag, complete, letters,
 	}
 }
 
@@ -113,11 +116,13 @@ func (t totals) verdict() figure {
 		return figure{Value: cli.Count(t.unserved, "shard") + " without a worker", Class: bad}
 	case t.lag == nil:
 		return figure{Value: "Starting", Class: slow}
-	case t.upToDate < t.ready && *t.lag >= noticeable:
+	case t.lagging > 0:
 		return figure{Value: cli.Duration(*t.lag) + " behind", Class: slow}
 	}
 	return figure{Value: "Keeping up", Class: good}
 }
+
+func (s Shard) lags() bool { return s.Behind != nil && !s.UpToDate && *s.Behind >= noticeable }
 
 func (s Shard) class() string {
 	switch {
@@ -125,7 +130,7 @@ func (s Shard) class() string {
 		return string(s.State)
 	case !s.Served:
 		return bad
-	case s.Behind == nil, !s.UpToDate && *s.Behind >= noticeable:
+	case s.Behind == nil, s.lags():
 		return slow
 	}
 	return good
