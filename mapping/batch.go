@@ -2,10 +2,11 @@ package mapping
 
 import (
 	"bytes"
+	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/kinespan/kinespan/internal/jsontree"
-	"github.com/kinespan/kinespan/internal/schema"
 )
 
 const (
@@ -27,7 +28,7 @@ func (s span) in(arena []byte) []byte {
 	return arena[s.start:s.end:s.end]
 }
 
-// batchBuilder collects a batch in memory that is reused, so that the batch itself can be of the exact size.
+// batchBuilder collects a batch by offsets, since its arena may move, and so that a small batch can be of the exact size.
 type batchBuilder struct {
 	arena    []byte
 	events   []draftEvent
@@ -52,6 +53,7 @@ type draftEvent struct {
 
 type draftRow struct {
 	shape                         *Shape
+	change                        *change
 	values, key, sortKey, version span
 }
 
@@ -73,6 +75,14 @@ func (b *batchBuilder) keepFrame(frame *jsontree.Frame) *jsontree.Frame {
 	return frame
 }
 
+// note attaches what a feed says to the rows from first on.
+func (b *batchBuilder) note(first int, c change) {
+	b.extra += int(unsafe.Sizeof(c)) + (cap(c.absent)+cap(c.unsent))*int(unsafe.Sizeof(&c))
+	for i := first; i < len(b.rows); i++ {
+		b.rows[i].change = &c
+	}
+}
+
 // sortKeyOf returns the sort key that all the rows share, if they do.
 func (b *batchBuilder) sortKeyOf(rows []draftRow) span {
 	if len(rows) == 0 {
@@ -86,19 +96,51 @@ func (b *batchBuilder) sortKeyOf(rows []draftRow) span {
 	return rows[0].sortKey
 }
 
+// spareBatches holds full batches that are no longer in use. Under backlog all batches are about that
+// large, and reusing them leaves the garbage collector next to nothing to do.
+var spareBatches = sync.Pool{New: func() any { return new(Batch) }}
+
+// Recycle offers the batch's memory for reuse. After it, nothing in the batch may be touched.
+func (b *Batch) Recycle() {
+	if b.Size >= fullBatch && b.Size < 2*fullBatch {
+		spareBatches.Put(b)
+	}
+}
+
+// vessel returns a batch that has the builder's bytes, and room for its events and rows.
+func (b *batchBuilder) vessel() *Batch {
+	if b.size() < fullBatch || cap(b.arena) > 2*len(b.arena) {
+		return &Batch{arena: bytes.Clone(b.arena), Events: make([]Event, len(b.events)), rows: make([]Row, len(b.rows))}
+	}
+	batch := spareBatches.Get().(*Batch)
+	batch.arena, b.arena = b.arena, slices.Grow(batch.arena[:0], len(b.arena))
+	batch.Events, batch.rows = resized(batch.Events, len(b.events)), resized(batch.rows, len(b.rows))
+	return batch
+}
+
+// resized returns a slice of n elements, in the memory of s if that is large enough.
+func resized[T any](s []T, n int) []T {
+	if cap(s) < n {
+		return make([]T, n, n+n/16)
+	}
+	clear(s[min(n, len(s)):]) // or they would keep an old arena alive
+	return s[:n]
+}
+
 // finish returns the batch, and starts the next.
-func (b *batchBuilder) finish(s *schema.Schema) *Batch {
-	arena := bytes.Clone(b.arena)
-	batch := &Batch{Events: make([]Event, len(b.events)), Schema: s, Doubtful: b.doubtful}
-	batch.Size = int(unsafe.Sizeof(*batch)) + b.size() + cap(arena) - len(arena)
-	rows := make([]Row, len(b.rows))
+func (b *batchBuilder) finish() *Batch {
+	batch := b.vessel()
+	arena, rows := batch.arena, batch.rows
+	batch.Doubtful = b.doubtful
+	batch.Size = int(unsafe.Sizeof(*batch)) + cap(arena) + cap(batch.Events)*eventSize + cap(rows)*rowSize + b.extra
 	for i := range rows {
 		draft, row := &b.rows[i], &rows[i]
 		row.Shape, row.Values, row.Key, row.Version = draft.shape, draft.values.in(arena), draft.key.in(arena), draft.version.in(arena)
+		row.change = draft.change
 	}
 	for i := range batch.Events {
 		draft, e := &b.events[i], &batch.Events[i]
-		if draft.rows > 0 {
+		if e.Rows = nil; draft.rows > 0 {
 			e.Rows, rows = rows[:draft.rows:draft.rows], rows[draft.rows:]
 		}
 		e.SortKey, e.Err, e.Skip = draft.sortKey.in(arena), draft.err, draft.skip

@@ -12,13 +12,14 @@ import (
 // Batch is a run of one shard's events, in stream order. It owns all the memory that they point to.
 type Batch struct {
 	Events []Event
-	// Schema is the one that the events were mapped under.
-	Schema *schema.Schema
 	// Size is the memory that the batch holds, in bytes.
 	Size int
 	// Doubtful says that a newer schema might have given another result: some event was refused for what
-	// its table lacks or forbids, or a field of a name not seen before found no column.
+	// its table lacks or forbids, or a field found no column. The same field raises it every few seconds at most.
 	Doubtful bool
+
+	arena []byte
+	rows  []Row
 }
 
 // Event is one value in a user record. It has rows, or a Skip reason, or an Err.
@@ -62,8 +63,10 @@ type Row struct {
 	// Key identifies the row within its table: equal bytes mean the same row. It is nil if Spanner
 	// generates a part of the key.
 	Key []byte
-	// Version is nil, or compares bytewise with the versions of other changes to the row.
+	// Version is nil, or orders the changes to the row. [Row.Merge] compares it with the last.
 	Version []byte
+
+	change *change // nil unless a feed has more to say
 }
 
 // Shape is what rows must have in common to travel in one multi-row mutation. Rows of one batch that
@@ -75,6 +78,8 @@ type Shape struct {
 	Columns []string
 	// Cells is what one row counts towards Spanner's limit on mutations.
 	Cells int
+
+	cells []cell // of Columns
 }
 
 // Skip is why an event is left out on purpose. The zero value means that it is not.

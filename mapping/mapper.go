@@ -3,6 +3,7 @@ package mapping
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/kinespan/kinespan/internal/convert"
 	"github.com/kinespan/kinespan/internal/envelope"
@@ -30,6 +31,7 @@ type Mapper struct {
 	routes     []*boundRoute
 	tables     map[*schema.Table]*table
 	shapeBytes int
+	sureUntil  time.Time // the arrival up to which known fields with no column raise no doubt
 }
 
 // NewMapper returns a mapper.
@@ -98,7 +100,7 @@ func (m *Mapper) flush(emit func(*Batch) error) error {
 		}
 		m.shapeBytes = 0
 	}
-	return emit(m.batch.finish(m.plan.schema))
+	return emit(m.batch.finish())
 }
 
 // mapEvent gives an event its rows, its reason to be skipped or its error.

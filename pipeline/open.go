@@ -41,15 +41,16 @@ func resolve(cfg Config) (settings.Settings, error) {
 
 func newWorker(cfg Config, s settings.Settings) *worker {
 	// Replies and rows have separate shares, so that a reply can wait for rows to be committed and the rows
-	// never wait for it. At the default size, the replies' share holds the largest that Kinesis sends.
-	replies := int64(s.Pipeline.MaxBufferBytes) * 3 / 8
+	// never wait for it. At the default size, the replies' share holds the largest that Kinesis sends. The
+	// last eighth is for the scratch space of decoding, mapping and sending.
+	eighth := int64(s.Pipeline.MaxBufferBytes) / 8
 	w := &worker{
 		settings:    s,
 		log:         cmp.Or(cfg.Logger, zap.NewNop()).With(zap.String("pipeline", s.Pipeline.Name), zap.String("worker", s.Process.WorkerID)),
 		started:     time.Now(),
 		life:        newLife(),
-		replyBudget: budget.New(replies),
-		rowBudget:   budget.New(int64(s.Pipeline.MaxBufferBytes) - replies),
+		replyBudget: budget.New(3 * eighth),
+		rowBudget:   budget.New(4 * eighth),
 		mappers:     make(chan *mapping.Mapper, min(max(runtime.GOMAXPROCS(0), 2), 8)),
 		watermark:   cfg.Watermark,
 		showData:    cfg.Watermark != nil,

@@ -127,9 +127,11 @@ const (
 	full         // a batch that should not wait
 )
 
+// next tidies up after the last group, and says what to do now.
 func (l *Lane) next() (work, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.recycle()
 	if len(l.waiting) == 0 {
 		switch {
 		case l.closed != nil && l.stored.Events >= l.window.end && l.markMoved():

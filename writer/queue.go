@@ -177,31 +177,40 @@ func (l *Lane) Progress() checkpoint.Progress {
 	return l.stored.Progress
 }
 
-// committed takes note of a stored checkpoint, and frees the chunks behind it.
+// committed takes note of a stored checkpoint.
 func (l *Lane) committed(stored checkpoint.Checkpoint, events int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stored, l.grouped = stored, max(l.grouped-events, 0)
-	l.free(l.window.chunkOf(stored.Events))
 	l.room.raise()
 }
 
-// free lets go of the first n chunks.
-func (l *Lane) free(n int) {
+// recycle frees the chunks that the lane is done with. No group may be open.
+func (l *Lane) recycle() {
+	done := l.stored.Events
+	if len(l.waiting) > 0 {
+		done = min(done, l.waiting[0].number)
+	}
+	n := l.window.chunkOf(done)
 	if n == 0 {
 		return
 	}
 	for _, c := range l.window.chunks[:n] {
-		l.w.opts.Budget.Release(footprint(c.Batch))
+		size := footprint(c.Batch)
+		c.Recycle()
+		l.w.opts.Budget.Release(size)
 	}
 	l.window.chunks = append([]chunk(nil), l.window.chunks[n:]...) // a slice of the old array would keep them all
 }
 
-// discard lets go of all that is not committed, and takes no more.
+// discard lets go of all that is not committed, and takes no more. It recycles nothing, because a shared
+// commit may still be reading it.
 func (l *Lane) discard(why error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.free(len(l.window.chunks))
+	for _, c := range l.window.chunks {
+		l.w.opts.Budget.Release(footprint(c.Batch))
+	}
 	l.closed, l.waiting, l.window = why, nil, window{end: l.stored.Events, mark: l.stored.Mark}
 	l.stopReading(why)
 }

@@ -3,15 +3,19 @@ package writer
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"sync"
 	"time"
 
 	"cloud.google.com/go/spanner"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/kinespan/kinespan/checkpoint"
 	"github.com/kinespan/kinespan/internal/database"
+	"github.com/kinespan/kinespan/internal/schema"
 	"github.com/kinespan/kinespan/mapping"
 	"github.com/kinespan/kinespan/settings"
 )
@@ -37,7 +41,7 @@ type Replay struct {
 	// Overwrite writes letters whatever their rows hold, except over a later letter of this replay.
 	Overwrite bool
 
-	written sync.Map // checkpoint.RowID to the place of the letter that wrote the row last
+	written sync.Map // checkpoint.RowID to lastWrite
 }
 
 // Outcome is what became of a letter. The zero value means that someone else had removed it.
@@ -55,6 +59,12 @@ func (o Outcome) MayFollow() bool { return o.Kept != nil && o.Kept.Cause == pare
 type place struct {
 	checkpoint.LetterID
 	arrival time.Time
+}
+
+// lastWrite is the letter of this replay that wrote a row last, and what it left there.
+type lastWrite struct {
+	place
+	digest [sha256.Size]byte
 }
 
 func (p place) before(other place) bool {
@@ -84,7 +94,9 @@ func (r *Replay) Letter(ctx context.Context, id checkpoint.LetterID, eventsOf fu
 	}
 	for i := range a.rows {
 		if row := &a.rows[i]; a.outcome.Removed && row.Key != nil {
-			r.written.Store(idOf(row), a.place)
+			if err := r.note(ctx, row, a.place); err != nil {
+				return Outcome{}, err
+			}
 		}
 	}
 	return a.outcome, nil
@@ -127,7 +139,7 @@ func (a *replayAttempt) run(ctx context.Context, tx checkpoint.Txn) error {
 		a.outcome.Kept = nil // Removed stands: the attempt that set it may have landed unheard
 		return nil
 	}
-	a.place, a.rows, a.insertsOnly, a.outcome = place{a.id, letter.Arrival}, nil, false, Outcome{}
+	a.place, a.rows, a.insertsOnly, a.outcome = place{LetterID: a.id, arrival: letter.Arrival}, nil, false, Outcome{}
 	why := a.refused
 	if why == nil {
 		if why, err = a.write(ctx, tx, *letter); err != nil {
@@ -194,20 +206,22 @@ func (a *replayAttempt) judge(ctx context.Context, tx checkpoint.Txn, row *mappi
 	if versioned(row) {
 		stored = v.stored[idOf(row)]
 	}
-	last, ours := a.written.Load(idOf(row))
-	overtaken := ours && a.place.before(last.(place))
+	written, _ := a.written.Load(idOf(row))
+	last, ours := written.(lastWrite)
+	overtaken := ours && a.place.before(last.place)
 	admitted := v.admit(row) // which never lowers the stored version, also under Overwrite
 	switch tie := stored != nil && bytes.Equal(row.Version, stored); {
 	case admitted && stored != nil && !tie:
 		return nil, nil
 	case overtaken, !admitted && !a.Overwrite:
 		return superseded, nil
-	case ours, a.Overwrite:
+	case a.Overwrite:
 		return nil, nil
-	case tie: // which goes by stream order, and the stored version's place in that is not known
+	case tie && !ours: // a tie goes by stream order, and the stored version's place in that is not known
 		return held, nil
 	}
-	if exists, err := rowIsThere(ctx, tx, row); err != nil || exists {
+	// The row must be absent, or still as this replay left it.
+	if digest, err := digestOf(ctx, tx, row); err != nil || digest != last.digest {
 		return held, err
 	}
 	return nil, nil
@@ -227,15 +241,46 @@ func (a *replayAttempt) judgeUnkeyed(row *mapping.Row) *mapping.Error {
 	return nil
 }
 
-func rowIsThere(ctx context.Context, tx checkpoint.Txn, row *mapping.Row) (exists bool, err error) {
+// note remembers that a letter has written a row, and what the row holds just after.
+func (r *Replay) note(ctx context.Context, row *mapping.Row, at place) error {
+	last := lastWrite{place: at}
+	if !r.Overwrite {
+		err := r.DB.Read(ctx, func(ctx context.Context) (err error) {
+			last.digest, err = digestOf(ctx, r.DB.Client.Single(), row)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	r.written.Store(idOf(row), last)
+	return nil
+}
+
+type rowReader interface {
+	ReadWithOptions(context.Context, string, spanner.KeySet, []string, *spanner.ReadOptions) *spanner.RowIterator
+}
+
+// digestOf returns a digest of what is stored under a row's key, or zero if nothing is.
+func digestOf(ctx context.Context, from rowReader, row *mapping.Row) (digest [sha256.Size]byte, err error) {
 	key, err := row.PrimaryKey()
 	if err != nil {
-		return false, err
+		return digest, err
 	}
-	table := row.Shape.Table
-	err = tx.ReadWithOptions(ctx, table.Name, key, []string{table.Columns[0].Name}, nil).Do(func(*spanner.Row) error {
-		exists = true
-		return nil
+	var columns []string
+	for _, column := range row.Shape.Table.Columns {
+		if column.Kind != schema.Other && !column.Generated {
+			columns = append(columns, column.Name)
+		}
+	}
+	err = from.ReadWithOptions(ctx, row.Shape.Table.Name, key, columns, nil).Do(func(stored *spanner.Row) error {
+		var cells structpb.ListValue
+		for i := range stored.Size() {
+			cells.Values = append(cells.Values, stored.ColumnValue(i))
+		}
+		wire, err := proto.Marshal(&cells)
+		digest = sha256.Sum256(wire)
+		return err
 	})
-	return exists, err
+	return digest, err
 }

@@ -12,9 +12,23 @@ import (
 
 // seen is what stood when the shards were last read. While it still stands, there is nothing to do.
 type seen struct {
-	changed time.Time
-	members members
-	at      time.Time
+	changed  time.Time
+	members  members
+	at       time.Time
+	awaiting bool // a shard assigned to this worker still had another owner
+}
+
+// outdated reports whether to read the shards again. The more workers there are, the longer each puts off
+// what does not concern it, so that their reads together do not grow with their number.
+func (s seen) outdated(changed time.Time, now members) bool {
+	age, workers := time.Since(s.at), time.Duration(len(now.all))
+	switch {
+	case !now.equal(s.members):
+		return true
+	case !changed.Equal(s.changed):
+		return s.awaiting || age >= workers/10*interval
+	}
+	return age >= max(10, workers)*interval // for the metrics of others' progress
 }
 
 // members are the ids of the workers, in order.
@@ -40,9 +54,7 @@ func (c *Coordinator) round(ctx, stop context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Others' progress is only for the metrics. All workers together read the shards about once a second.
-	refresh := time.Duration(max(10, len(workers.all))) * interval
-	if pulse.Changed.Equal(c.seen.changed) && workers.equal(c.seen.members) && time.Since(c.seen.at) < refresh {
+	if !c.seen.outdated(pulse.Changed, workers) {
 		return nil
 	}
 	shards, err := c.opts.Store.Shards(ctx)
@@ -53,7 +65,7 @@ func (c *Coordinator) round(ctx, stop context.Context) error {
 	if workers, err = c.members(ctx, stop); err != nil {
 		return err
 	}
-	c.seen = seen{pulse.Changed, workers, time.Now()}
+	c.seen = seen{changed: pulse.Changed, members: workers, at: time.Now()}
 	return c.rebalance(ctx, stop, shards, workers)
 }
 
@@ -104,6 +116,8 @@ func (c *Coordinator) rebalance(ctx, stop context.Context, shards []checkpoint.S
 			delete(c.held, shard.ID) // the claim may land without this process hearing of it
 		case owned:
 			release = append(release, shard)
+		case mine:
+			c.seen.awaiting = true
 		case !ownerLives:
 			unowned++
 		}
@@ -121,6 +135,7 @@ func (c *Coordinator) rebalance(ctx, stop context.Context, shards []checkpoint.S
 		c.start(ctx, stop, shard)
 	}
 	if len(claimed) < len(claim) {
+		c.seen = seen{}
 		c.wakeUp()
 	}
 	if len(claimed)+len(release) > 0 {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"runtime/debug"
 	"strconv"
 
 	"go.uber.org/zap"
@@ -39,7 +38,7 @@ func Run(ctx context.Context, s settings.Settings, log *zap.Logger) error {
 		s.Process.WorkerID = host + ":" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	}
 	log.Info("starting", zap.String("version", buildinfo.Version()), zap.Stringer("http", listener.Addr()))
-	limitMemory(int64(s.Pipeline.MaxBufferBytes))
+	defer paceCollector(int64(s.Pipeline.MaxBufferBytes))()
 
 	client, err := database.NewClient(ctx, s.Spanner, log)
 	if err != nil {
@@ -51,13 +50,3 @@ func Run(ctx context.Context, s settings.Settings, log *zap.Logger) error {
 	return pipeline.Run(ctx, pipeline.Config{Settings: s, Spanner: client, Logger: log, Registerer: registry, Health: health})
 }
 
-// limitMemory sets the collector to work as rarely as the budget allows. Left alone it would let the heap
-// grow to twice the budget when that is full, and run needlessly often when it is not.
-func limitMemory(budget int64) {
-	const overhead = 48 << 20
-	// GOMEMLIMIT is for the container's limit, and may be far above what the budget needs.
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), budget*5/4+overhead))
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300)
-	}
-}

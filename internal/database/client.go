@@ -45,6 +45,10 @@ func ClientOptions(s settings.Spanner) []option.ClientOption {
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second
 	options := []option.ClientOption{
 		option.WithGRPCDialOption(grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 10 * time.Second})),
+		// A commit leaves in one write, and fixed windows spare the pings by which gRPC would size them.
+		option.WithGRPCDialOption(grpc.WithWriteBufferSize(256 << 10)),
+		option.WithGRPCDialOption(grpc.WithStaticStreamWindowSize(2 << 20)),
+		option.WithGRPCDialOption(grpc.WithStaticConnWindowSize(8 << 20)),
 		option.WithTelemetryDisabled(),
 	}
 	switch {
