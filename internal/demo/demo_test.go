@@ -82,7 +82,7 @@ func TestKeptDemoServesItsStatusAndOtherCommands(t *testing.T) {
 	awaitOutput(t, p, "Ctrl-C")
 
 	page := regexp.MustCompile(`(?m)^  (http://\S+)$`).FindStringSubmatch(p.Stdout())[1]
-	response, err := http.Get(page + "healthz")
+	response, err := http.Get(page)
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	require.Equal(t, http.StatusOK, response.StatusCode)

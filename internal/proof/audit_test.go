@@ -122,6 +122,9 @@ func (l *ledger) settle(e *event, fate string) {
 		l.broken(trueWatermark, "%v arrived at %v, behind its shard's watermark %v or the stream's, %v",
 			e, e.arrival, e.shard.row.time("watermark"), l.watermark)
 	}
+	if complete := e.shard.row.time("complete_through"); e.arrival.Before(complete) {
+		l.broken(trueWatermark, "%v arrived at %v, behind its shard's complete_through %v", e, e.arrival, complete)
+	}
 	if e.sent.Before(e.shard.row.time("read_through")) || e.sent.Before(l.readThrough) {
 		l.broken(trueWatermark, "%v was there at %v, behind its shard's read_through %v or the stream's, %v",
 			e, e.sent, e.shard.row.time("read_through"), l.readThrough)

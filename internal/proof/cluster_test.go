@@ -31,6 +31,7 @@ type cluster struct {
 }
 
 func newCluster(t testing.TB, opts rig.Options) *cluster {
+	stayLocal(t)
 	opts.DDL, opts.Env = []string{eventsDDL}, append(opts.Env, "SPANNER_TABLE="+eventsTable)
 	c := &cluster{Rig: rig.New(t, opts), t: t, ledger: newLedger(), workers: map[string]*rig.Process{}}
 	c.DB.Proxy.OnCommit(func(commit spannerproxy.Commit) { c.ledger.audit(commit.Request) })

@@ -37,13 +37,13 @@ func BenchmarkFailover(b *testing.B) {
 		b.Run(how.name, func(b *testing.B) {
 			// On an emulator the default is 1.
 			c := newCluster(b, rig.Options{Shards: failoverShards, Env: []string{"SPANNER_MAX_CONCURRENT_COMMITS=16"}})
-			c.every(100*time.Millisecond, func() {
+			defer every(100*time.Millisecond, func() {
 				c.ledger.with(func() {
 					for n := range failoverShards {
 						c.sendTo(fakekinesis.ShardID(n), 1, 0)
 					}
 				})
-			})
+			})()
 			var moved, stayed []time.Duration
 			for b.Loop() {
 				m, s := c.timeChange(how.change)

@@ -49,6 +49,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	c := newCluster(t, faultOptions(random, seed%2 == 1))
 	stopProducing := c.produce(fork(random))
+	defer stopProducing()
 	for range 3 {
 		c.join()
 	}

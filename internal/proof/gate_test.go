@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/types/known/emptypb"
-	"pgregory.net/rapid"
 )
 
 const memoryDatabase = "projects/p/instances/i/databases/d"
@@ -42,7 +41,13 @@ type call struct {
 	answer chan error
 }
 
-func newGate(t *rapid.T, m *memory) *gate {
+// cleaner is a test, or a case of a property test.
+type cleaner interface {
+	require.TestingT
+	Cleanup(func())
+}
+
+func newGate(t cleaner, m *memory) *gate {
 	g := &gate{memory: m, listener: bufconn.Listen(32 << 10)}
 	server := grpc.NewServer()
 	spannerpb.RegisterSpannerServer(server, g)
@@ -51,7 +56,7 @@ func newGate(t *rapid.T, m *memory) *gate {
 	return g
 }
 
-func (g *gate) connect(t *rapid.T) *spanner.Client {
+func (g *gate) connect(t cleaner) *spanner.Client {
 	conn, err := grpc.NewClient("passthrough:///memory", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return g.listener.DialContext(ctx) }))
 	require.NoError(t, err)

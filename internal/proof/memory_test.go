@@ -22,7 +22,8 @@ type memory struct {
 	tables       map[string]*memoryTable
 	transactions map[string]*transaction
 	onCommit     func(*spannerpb.CommitRequest)
-	conflicts    int
+
+	conflicts, rowsRead int
 }
 
 type memoryTable struct {
@@ -94,6 +95,7 @@ func (m *memory) read(request *spannerpb.ReadRequest) *spannerpb.PartialResultSe
 		if table.rows[key] == nil {
 			continue
 		}
+		m.rowsRead++
 		for _, column := range request.GetColumns() {
 			value := table.rows[key][column]
 			if value == nil {
@@ -123,6 +125,9 @@ func (t *memoryTable) keys(set *spannerpb.KeySet) (keys []string) {
 // commit gives a commit that is sent again the answer that it had.
 func (m *memory) commit(request *spannerpb.CommitRequest) (*spannerpb.CommitResponse, error) {
 	tx := m.transactions[string(request.GetTransactionId())]
+	if request.GetSingleUseTransaction() != nil {
+		tx = new(transaction)
+	}
 	if tx.ended {
 		return tx.reply, tx.err
 	}

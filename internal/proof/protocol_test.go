@@ -17,6 +17,7 @@ import (
 // Two writers share two shards, and rapid chooses each step: which call Spanner takes up next and what
 // becomes of it, who claims what, how much is read. Time is synctest's, so backoffs cost nothing.
 func TestProtocolHoldsWhenTransactionsInterleave(t *testing.T) {
+	stayLocal(t)
 	seen := map[string]int{}
 	// Goroutines that wake together may run in any order, so rapid cannot always replay a failure to show it.
 	var firstBreach error

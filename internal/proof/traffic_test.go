@@ -19,7 +19,7 @@ const (
 )
 
 // every calls f at an interval until stop is called.
-func (c *cluster) every(interval time.Duration, f func()) (stop func()) {
+func every(interval time.Duration, f func()) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -27,14 +27,12 @@ func (c *cluster) every(interval time.Duration, f func()) (stop func()) {
 			f()
 		}
 	})
-	stop = func() { cancel(); running.Wait() }
-	c.t.Cleanup(stop)
-	return stop
+	return func() { cancel(); running.Wait() }
 }
 
 // produce sends single records and, now and then, a burst of several batches to one shard.
 func (c *cluster) produce(random *rand.Rand) (stop func()) {
-	return c.every(25*time.Millisecond, func() {
+	return every(25*time.Millisecond, func() {
 		c.ledger.with(func() {
 			customer, records := random.IntN(customers), 1
 			if random.IntN(10) == 0 && c.ledger.open < maxBacklog {
