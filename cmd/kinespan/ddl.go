@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -78,7 +79,7 @@ func runDDL(cmd *cobra.Command, f ddlFlags) error {
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), strings.Join(checkpoint.DDL(dialect), ";\n\n")+";")
 		return err
 	}
-	var records []sample.Record
+	var records iter.Seq[sample.Record]
 	if f.file != "" {
 		records, err = sample.File(f.file, s.Record.Format)
 	} else {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 
 	"github.com/kinespan/kinespan/internal/cli"
@@ -37,12 +38,12 @@ type checker struct {
 	settings settings.Settings
 	options  Options
 	out      io.Writer
-	failed   int
+	failed   []string
 
 	stream  *reader.Stream
 	db      *cli.Database
 	plan    *mapping.Plan
-	records []sample.Record
+	records iter.Seq[sample.Record]
 }
 
 // Run prints a line for each check as it ends, and returns an error if any has failed. The settings must be
@@ -58,8 +59,8 @@ func Run(ctx context.Context, s settings.Settings, o Options, out io.Writer) err
 			return context.Cause(ctx)
 		}
 	}
-	if c.failed > 0 {
-		return fmt.Errorf("%s failed", cli.Count(c.failed, "check"))
+	if len(c.failed) > 0 {
+		return fmt.Errorf("the check failed for: %s", strings.Join(c.failed, ", "))
 	}
 	return nil
 }
@@ -67,7 +68,7 @@ func Run(ctx context.Context, s settings.Settings, o Options, out io.Writer) err
 // say prints a check's line. Further lines of the text go below it.
 func (c *checker) say(verdict, name, format string, args ...any) {
 	if verdict == fail {
-		c.failed++
+		c.failed = append(c.failed, name)
 	}
 	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
 		fmt.Fprintf(c.out, "%-4s  %-11s  %s\n", verdict, name, cli.Printable(line))

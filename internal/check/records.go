@@ -26,10 +26,10 @@ const (
 
 // trial is what the mapping makes of the sample.
 type trial struct {
-	events, rows, skipped, bad int
-	errors                     map[mapping.Error]*tally
-	shown                      []placed
-	keys                       map[*schema.Table]*trend
+	records, events, rows, skipped, bad int
+	errors                              map[mapping.Error]*tally
+	shown                               []placed
+	keys                                map[*schema.Table]*trend
 }
 
 type tally struct {
@@ -59,7 +59,11 @@ func (c *checker) checkRecords(context.Context) {
 		t.keys[table] = new(trend)
 	}
 	mapper := mapping.NewMapper()
-	for _, r := range c.records {
+	if c.records == nil {
+		c.records = slices.Values([]sample.Record{})
+	}
+	for r := range c.records {
+		t.records++
 		_ = mapper.Map(c.plan, r.Shard, []record.Record{r.Record}, func(batch *mapping.Batch) error { // only this could fail it
 			for i := range batch.Events {
 				t.add(&batch.Events[i], r.Place, c.options.Show)
@@ -105,7 +109,7 @@ func (c *checker) judge(t *trial) {
 	}
 	verdict := pass
 	lines := []string{fmt.Sprintf("%s: %s, %s, %d skipped, %d bad",
-		cli.Count(len(c.records), "record"), cli.Count(t.events, "event"), cli.Count(t.rows, "row"), t.skipped, t.bad)}
+		cli.Count(t.records, "record"), cli.Count(t.events, "event"), cli.Count(t.rows, "row"), t.skipped, t.bad)}
 	switch {
 	case t.bad > 0 && c.settings.Spanner.FailureMode == settings.FailFast:
 		verdict, lines[0] = fail, lines[0]+"; the daemon would stop at the first"

@@ -69,6 +69,16 @@ func TestAnInferredKeyLosesNoEvent(t *testing.T) {
 	})
 }
 
+func TestInferSaysWhereAnotherTypeMayBeMeant(t *testing.T) {
+	t.Parallel()
+	sample := strings.NewReader(`{"day":"01/02/2024","price":"12.50","seen":1714557600000,"zip":"01234"}`)
+	out := rig.Launch(t, nil, sample, "ddl", "--infer", "--sample", "-").Wait().Stdout
+	for _, want := range []string{"-- day: these look like dates", "-- price: these are numbers", "-- seen: if this is a time", "`day` STRING(MAX)"} {
+		assert.Contains(t, out, want)
+	}
+	assert.NotContains(t, out, "-- zip")
+}
+
 func TestInferFollowsTheFormat(t *testing.T) {
 	inBothDialects(t, 1, func(t *testing.T, w world) {
 		for format, sample := range map[string]string{

@@ -3,6 +3,7 @@ package commandtest
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,6 +128,22 @@ func TestReplayWithoutVersionsLeavesRowsThatExist(t *testing.T) {
 		assert.Equal(t, []any{"1", "old"}, w.notes()[0])
 		assert.Equal(t, [][]any{{"bad_value"}}, w.causes())
 	})
+}
+
+func TestReplayLeavesARowThatChangesBetweenItsLetters(t *testing.T) {
+	w := inGoogleSQL(t, 1)
+	w.Put("key", `{"id":1,"note":"first","colour":"red"} {"id":1,"note":"second","colour":"red"}`)
+	w.drain(reportFailures)
+	var writes atomic.Int64
+	w.DB.Proxy.Intercept(func(c spannerproxy.Call) *spannerproxy.Fault {
+		if c.Writes("orders") && writes.Add(1) == 2 {
+			return &spannerproxy.Fault{Before: func() { w.DB.Exec("UPDATE orders SET note = 'live' WHERE id = 1") }}
+		}
+		return nil
+	})
+	w.run(1, ignoreUnknown, "dead-letters", "replay")
+	assert.Equal(t, [][]any{{"1", "live"}}, w.notes())
+	assert.Equal(t, [][]any{{"held"}}, w.causes())
 }
 
 func TestReplayComparesVersions(t *testing.T) {

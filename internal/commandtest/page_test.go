@@ -97,13 +97,13 @@ func TestPageRefreshesItselfInChromium(t *testing.T) {
 	var requests atomic.Int64
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	front := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		switch n := requests.Add(1); {
-		case n == 1:
+		switch requests.Add(1) {
+		case 1:
 			head := httptest.NewRecorder()
 			proxy.ServeHTTP(head, r)
 			out.Header().Set("Content-Security-Policy", head.Header().Get("Content-Security-Policy"))
 			_, _ = out.Write([]byte(first))
-		case n == 2:
+		case 2:
 			proxy.ServeHTTP(out, r)
 		default:
 			http.Error(out, "gone", http.StatusBadGateway)

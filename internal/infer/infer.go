@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,12 +53,13 @@ type column struct {
 	lastEvent int
 	// values holds those of a column that may be the key.
 	values map[string]struct{}
-	epochs int // values that look like a time since 1970
+	// epochs, dates and numbers count the values that look like one, though their kind says otherwise.
+	epochs, dates, numbers int
 }
 
 // Print writes a CREATE TABLE for each table, with comments on what the reader should check. Events that are
 // not in the format are reported to log.
-func Print(records []sample.Record, o Options, out, log io.Writer) error {
+func Print(records iter.Seq[sample.Record], o Options, out, log io.Writer) error {
 	if o.Format == settings.Raw {
 		_, err := io.WriteString(out, rawTable(cmp.Or(o.Table, defaultTable), o.Dialect))
 		return err
@@ -84,10 +86,10 @@ func Print(records []sample.Record, o Options, out, log io.Writer) error {
 	return err
 }
 
-func observe(records []sample.Record, o Options) (tables []*table, bad int, firstBad string) {
+func observe(records iter.Seq[sample.Record], o Options) (tables []*table, bad int, firstBad string) {
 	var decoder envelope.Decoder
 	byName := map[string]*table{}
-	for _, r := range records {
+	for r := range records {
 		decoder.Reset(o.Format, r.Data)
 		for e := decoder.Next(); e != nil; e = decoder.Next() {
 			if errors.Is(e.Err, envelope.ErrEmpty) || errors.Is(e.Err, envelope.ErrControl) || e.Op == envelope.Truncate {
@@ -124,9 +126,11 @@ func sourceKey(e *envelope.Event) (names []string) {
 var (
 	separators = strings.NewReplacer("_", "", "-", "")
 	// nameable is the fields that the mapping finds a column for, since it disregards _ and -.
-	nameable = regexp.MustCompile(`^[_-]*[A-Za-z][\w-]{0,63}$`)
-	idLike   = regexp.MustCompile(`(^|[_-])(?i:id|uuid|guid|key)$|[a-z](Id|ID|Uuid|UUID|Key)$`)
-	epoch    = regexp.MustCompile(`^[12]\d{9}(\d{3}){0,3}$`)
+	nameable   = regexp.MustCompile(`^[_-]*[A-Za-z][\w-]{0,63}$`)
+	idLike     = regexp.MustCompile(`(^|[_-])(?i:id|uuid|guid|key)$|[a-z](Id|ID|Uuid|UUID|Key)$`)
+	epoch      = regexp.MustCompile(`^[12]\d{9}(\d{3}){0,3}$`)
+	dateLike   = regexp.MustCompile(`^(\d{1,4}[./-]\d\d?[./-]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})($|[ T])`)
+	numberLike = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 )
 
 // fold gives the same for names that the mapping takes for the same.
@@ -166,8 +170,13 @@ func (c *column) observe(v jsontree.Value) {
 	if c.present++; c.values != nil && (c.whole == integer || c.whole == text) {
 		c.values[string(v.Text())] = struct{}{}
 	}
-	if c.whole == integer && epoch.Match(v.Text()) {
+	switch quoted := v.Kind() == jsontree.String; {
+	case !quoted && epoch.Match(v.Text()):
 		c.epochs++
+	case quoted && dateLike.Match(v.Text()):
+		c.dates++
+	case quoted && numberLike.Match(v.Text()):
+		c.numbers++
 	}
 }
 

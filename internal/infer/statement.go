@@ -78,6 +78,10 @@ func (c *column) hint() string {
 		return "always null in the sample"
 	case c.whole == integer && c.epochs == c.present && c.values == nil:
 		return "if this is a time, a timestamp column takes it with RECORD_EPOCH_UNIT"
+	case c.whole == text && c.dates == c.present:
+		return "these look like dates, but only ISO 8601 (2024-05-01) can fill a date or timestamp column"
+	case c.whole == text && c.numbers == c.present && c.values == nil:
+		return "these are numbers in quotes, which a numeric column would take too"
 	}
 	return ""
 }

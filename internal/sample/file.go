@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strconv"
 	"time"
@@ -30,33 +31,30 @@ type Record struct {
 
 // File returns a record for each JSON value in a file, or in the raw format for each line. "-" is standard
 // input. Their meta is made up.
-func File(path string, format settings.Format) ([]Record, error) {
+func File(path string, format settings.Format) (iter.Seq[Record], error) {
 	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	var records []Record
-	now := time.Now().Truncate(time.Millisecond)
-	add := func(data []byte, place string, number int) {
-		records = append(records, Record{
-			Record: record.Record{Sequence: strconv.AppendInt(nil, int64(len(records)+1), 10), PartitionKey: []byte("sample"), Data: data, Arrival: now},
-			Shard:  "shardId-000000000000", Place: place + " " + strconv.Itoa(number),
+	split := splitValues
+	if format == settings.Raw {
+		split = splitLines
+	}
+	now, key := time.Now().Truncate(time.Millisecond), []byte("sample")
+	records := func(yield func(Record) bool) {
+		var sequence int64
+		split(data, func(data []byte, place string, number int) bool {
+			sequence++
+			return yield(Record{
+				Record: record.Record{Sequence: strconv.AppendInt(nil, sequence, 10), PartitionKey: key, Data: data, Arrival: now},
+				Shard:  "shardId-000000000000", Place: place + " " + strconv.Itoa(number),
+			})
 		})
 	}
-	if format == settings.Raw {
-		number := 0
-		for line := range bytes.Lines(data) {
-			if number++; len(bytes.TrimSpace(line)) > 0 {
-				add(bytes.TrimRight(line, "\r\n"), "line", number)
-			}
-		}
-	} else {
-		splitValues(data, add)
+	for range records {
+		return records, nil
 	}
-	if len(records) == 0 {
-		return nil, fmt.Errorf("%s holds no records", path)
-	}
-	return records, nil
+	return nil, fmt.Errorf("%s holds no records", path)
 }
 
 func readFile(path string) (data []byte, err error) {
@@ -74,8 +72,20 @@ func readFile(path string) (data []byte, err error) {
 	return data, err
 }
 
+// yielder takes a record and its place, and says whether to go on.
+type yielder func(data []byte, place string, number int) bool
+
+func splitLines(data []byte, yield yielder) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; len(bytes.TrimSpace(line)) > 0 && !yield(bytes.TrimRight(line, "\r\n"), "line", number) {
+			return
+		}
+	}
+}
+
 // splitValues splits a file as the daemon would split a record.
-func splitValues(data []byte, add func(data []byte, place string, number int)) {
+func splitValues(data []byte, yield yielder) {
 	var decoder envelope.Decoder
 	decoder.Reset(settings.JSON, data)
 	line, counted := 1, 0
@@ -88,12 +98,14 @@ func splitValues(data []byte, add func(data []byte, place string, number int)) {
 		if e.Frame != nil {
 			value = []byte(e.Frame.Before + string(e.Source) + e.Frame.After)
 		}
+		unit, place := "value", number
 		// Unless the file is compressed, the source is a part of it.
 		if at := cap(data) - cap(e.Source); len(e.Source) > 0 && counted <= at && at < len(data) && &data[at] == &e.Source[0] {
 			line, counted = line+bytes.Count(data[counted:at], []byte("\n")), at
-			add(value, "line", line)
-		} else {
-			add(value, "value", number)
+			unit, place = "line", line
+		}
+		if !yield(value, unit, place) {
+			return
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -31,7 +32,7 @@ var errEnough = errors.New("enough records")
 
 // Stream returns up to about n records, as recent as there are, in the order of their arrival. It always
 // polls, because a subscription would evict a worker's.
-func Stream(ctx context.Context, s settings.Kinesis, n int) ([]Record, error) {
+func Stream(ctx context.Context, s settings.Kinesis, n int) (iter.Seq[Record], error) {
 	s.Consumer, s.RateLimitPolicy, s.RateLimit, s.RateLimitFile = "", settings.Adaptive, 0, ""
 	s.RequestRecordsLimit = min(n, s.RequestRecordsLimit)
 	stream, err := cli.OpenStream(ctx, s)
@@ -46,7 +47,7 @@ func Stream(ctx context.Context, s settings.Kinesis, n int) ([]Record, error) {
 	shards = slices.Clone(shards)
 	slices.SortFunc(shards, func(a, b reader.Shard) int { return cmp.Compare(b.ID, a.ID) })
 	open := slices.DeleteFunc(slices.Clone(shards), func(shard reader.Shard) bool { return shard.Closed })
-	shards = append(open, slices.DeleteFunc(shards, func(shard reader.Shard) bool { return !shard.Closed })...)
+	shards = slices.Concat(open, slices.DeleteFunc(shards, func(shard reader.Shard) bool { return !shard.Closed }))
 	shards = shards[:min(len(shards), maxShards)]
 
 	found, now := &search{stream: stream, wanted: n}, time.Now()
@@ -63,7 +64,7 @@ func Stream(ctx context.Context, s settings.Kinesis, n int) ([]Record, error) {
 		}
 	}
 	slices.SortStableFunc(found.records, func(a, b Record) int { return a.Arrival.Compare(b.Arrival) })
-	return found.records, nil
+	return slices.Values(found.records), nil
 }
 
 type search struct {
