@@ -94,8 +94,12 @@ func (b *binding) badValue(position int, reason error) *Error {
 }
 
 // addChange adds the row of a feed's insert, update or snapshot, after a delete if the row's key has changed.
-func (m *Mapper) addChange(b *binding, event *envelope.Event, mode settings.WriteMode, version []byte) *Error {
-	unsent := b.fillAbsent(event.AbsentIsNull)
+func (m *Mapper) addChange(b *binding, event *envelope.Event, mode settings.WriteMode, version []byte, c *change) *Error {
+	c.omitsNulls, c.omitsLOBs = event.AbsentIsNull || event.OmitsLOBs, event.OmitsLOBs
+	unsent, err := b.fillAbsent(event.AbsentIsNull, c)
+	if err != nil {
+		return err
+	}
 	partial := event.Op == envelope.Update && (unsent != nil || !event.AbsentIsNull || b.saysKeep)
 	if partial && mode == settings.InsertOrUpdate && m.shapeOf(b, mode).err != nil {
 		mode = settings.Update // which alone may leave out a NOT NULL column
@@ -105,7 +109,6 @@ func (m *Mapper) addChange(b *binding, event *envelope.Event, mode settings.Writ
 	}
 	moved := false
 	if event.Before != nil && !b.route.writeDeletes {
-		var err *Error
 		if moved, err = m.deleteOldRow(b, event, version); err != nil {
 			return err
 		}

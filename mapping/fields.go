@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/schema"
@@ -11,6 +12,9 @@ import (
 
 // maxFields bounds the names that a binding remembers, for records whose names are data.
 const maxFields = 4096
+
+// doubtInterval is how often, by the records' arrival, a field with no column asks for a look at the schema.
+const doubtInterval = 2 * time.Second
 
 // fieldIndex finds the columns of fields. Records mostly repeat one order, so it tries that first.
 type fieldIndex struct {
@@ -110,8 +114,11 @@ func (m *Mapper) takeUnknown(b *binding, f *field, v jsontree.Value) *Error {
 	if prefix := m.scope.Event.OwnPrefix; !b.route.byName || prefix != "" && bytes.HasPrefix(v.Name(), []byte(prefix)) {
 		return nil
 	}
-	if f.unused {
+	if arrival := m.scope.Record.Arrival; f.unused || arrival.After(m.sureUntil) {
 		f.unused, m.batch.doubtful = false, true
+		if next := arrival.Add(doubtInterval); next.After(m.sureUntil) {
+			m.sureUntil = next
+		}
 	}
 	if b.extra != nil {
 		m.extras = append(m.extras, v)
@@ -138,17 +145,28 @@ var (
 	null       = jsontree.Scalar(jsontree.Null, "null")
 )
 
-// fillAbsent decides what the columns without a value get, and reports whether one keeps what is stored
-// because the feed did not send it.
-func (b *binding) fillAbsent(absentIsNull bool) (unsent *schema.Column) {
+// fillAbsent decides what the columns without a value get, and lists them in c. It returns a column whose value
+// the feed has withheld, if there is one.
+func (b *binding) fillAbsent(absentIsNull bool, c *change) (withheld *schema.Column, err *Error) {
 	for i, v := range b.values {
-		switch c := &b.columns[i]; {
+		switch column := &b.columns[i]; {
 		case v.Kind() == jsontree.Unavailable:
-			b.values[i], unsent = nil, c.Column
-		case v != nil || c.inKey || !c.mapped() || !c.Column.Nullable || c.Column.Kind == schema.Other:
-		case c.absent == "null" || c.absent == "" && absentIsNull:
+			b.values[i], withheld, c.unsent = nil, column.Column, append(c.unsent, column.Column)
+		case v != nil || column.inKey || !column.mapped() || column.Column.Kind == schema.Other:
+		case column.absent == "null" && column.Column.Nullable:
 			b.values[i] = null
+		case column.absent == "keep" || !absentIsNull || !column.Column.Nullable:
+			if column.absent == "keep" || c.omitsLOBs {
+				c.unsent = append(c.unsent, column.Column)
+			}
+		case column.Column == b.extra:
+			b.values[i] = null
+		case column.Column.HasDefault:
+			return nil, errorf(MissingValue, "the change lacks column %s, which has a default: in the mapping, say `absent: null` "+
+				"if the source has that column, or `absent: keep` if only Spanner has", describe(b.table.Table, column.Column))
+		default:
+			b.values[i], c.absent = null, append(c.absent, column.Column)
 		}
 	}
-	return unsent
+	return withheld, nil
 }

@@ -102,13 +102,24 @@ func (m *Mapper) follow(r *boundRoute, event *envelope.Event) (err *Error) {
 	if err := m.evaluate(b, mode == settings.Delete); err != nil {
 		return err
 	}
-	if b.feed && mode != settings.Delete {
-		return m.addChange(b, event, mode, rowVersion)
+	if !b.feed {
+		if b.saysNull && mode != settings.Delete {
+			_, _ = b.fillAbsent(false, &change{}) // only a feed's event can fail here
+		}
+		return m.addRow(b, mode, rowVersion)
 	}
-	if b.saysNull && mode != settings.Delete {
-		b.fillAbsent(false)
+	var c change
+	if !r.unversioned && r.parts == nil {
+		c.Clocks = event.Clocks
 	}
-	return m.addRow(b, mode, rowVersion)
+	first := len(m.batch.rows)
+	if mode == settings.Delete {
+		err = m.addRow(b, mode, rowVersion)
+	} else {
+		err = m.addChange(b, event, mode, rowVersion, &c)
+	}
+	m.batch.note(first, c)
+	return err
 }
 
 // bindingFor returns the route's binding for its own table or, if it has none, for the one named.

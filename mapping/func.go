@@ -139,5 +139,9 @@ func (m *Mapper) addMutation(event *envelope.Event, mutation Mutation) *Error {
 	if fault := m.takeByName(b, row, mode == settings.Delete); fault != nil {
 		return fault
 	}
-	return m.addRow(b, mode, rowVersion)
+	first := len(m.batch.rows)
+	if fault = m.addRow(b, mode, rowVersion); event.Op != "" && mutation.Version == nil {
+		m.batch.note(first, change{Clocks: event.Clocks})
+	}
+	return fault
 }

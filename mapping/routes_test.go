@@ -76,7 +76,11 @@ func TestExpressions(t *testing.T) {
 		`data.?nope.orValue(7)`: `7`, `data.o.all(k, k in data.o)`: `true`, `json(data.text).level`: `"warn"`, `data["null"] == null`: `true`,
 		`timestamp(data.at) + duration("1h")`: `"2024-05-01T11:00:00Z"`, `meta.arrival_time > timestamp(data.at)`: `true`,
 		`meta.shard_id + "/" + meta.sequence_number + "/" + meta.partition_key + "/" + string(meta.index)`: `"shard-1/100/key/0"`,
+		`"a-b-c".replace("-", "+") + "a-a".replace("a", "b", 1) + data.s.replace("", ".")`:                 `"a+b+cb-a.A.b."`,
+		`["a,b,c".split(","), "a,b,c".split(",", 2), "ab".split(""), "a".split(",", 0), "".split(",")]`:    `[["a","b","c"],["a","b,c"],["a","b"],[],[""]]`,
+		`["a", data.s].join() + ["a", "", data.s].join("/")`:                                               `"aAba//Ab"`,
 
+		`data.n.replace("a", "b")`: "!wrong type", `data.s.split(data.n)`: "!wrong type", `["a", data.n].join()`: "!list of strings",
 		`data.n / 0`: "!division by zero", `data.s > 1`: "!cannot take string and int", `data["null"] >= 1.0`: "!cannot take null and int",
 		`data.o[data.secret]`: "!no such key", `timestamp(data.secret)`: "!ISO 8601", `int(data.secret)`: "!type conversion error",
 		`duration(data.secret)`: "!failed", `json(data.secret)`: "!not valid JSON", `int(data.big)`: "!does not fit",
@@ -100,6 +104,8 @@ func TestCostlyExpressionsAreRefused(t *testing.T) {
 		`data.list.map(a, data.text + data.text)`:    "more than 1000000 steps",
 		`data.list.all(a, data == data)`:             "more than 1000000 steps",
 		`data.list.map(a, data.text)`:                "larger than 32 MiB",
+		`data.text.replace("x", data.text)`:          "larger than 32 MiB",
+		`data.text.split("").join(data.text)`:        "larger than 32 MiB",
 		`data.huge + 1`:                              "more than 1000 digits",
 	} {
 		plan := compile(t, routes(fmt.Sprintf("{table: T, columns: {Id: '1', V: %q}}", expression)), database(table("T", "Id INT64 key, V JSON")))

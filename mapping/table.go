@@ -8,6 +8,7 @@ import (
 
 	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/internal/version"
 	"github.com/kinespan/kinespan/settings"
 )
 
@@ -98,10 +99,11 @@ func (t *table) newShape(mode settings.WriteMode, has func(*schema.Column) bool)
 		s.Cells = t.WriteCells(columns, mode != settings.Update)
 	}
 	s.Columns, s.positions = columnNames(columns), make([]int, len(columns))
+	s.cells = make([]cell, len(columns))
 	for i, c := range columns {
-		s.positions[i] = c.Position
+		s.positions[i], s.cells[i] = c.Position, cell{c, version.IDOf(c.Name), t.InKey(c)}
 	}
-	s.size = int(unsafe.Sizeof(*s)) + len(s.pattern) + len(columns)*int(unsafe.Sizeof("")+unsafe.Sizeof(0))
+	s.size = int(unsafe.Sizeof(*s)) + len(s.pattern) + len(columns)*int(unsafe.Sizeof("")+unsafe.Sizeof(0)+unsafe.Sizeof(cell{}))
 	return s
 }
 

@@ -91,8 +91,11 @@ func (d *Decoder) openEnvelope(e *Event, message jsontree.Value) (err error) {
 	if e.Value.Kind() != jsontree.Object {
 		return notA(debeziumChange, "it has no `after` object, or no `before` object for a delete")
 	}
+	if emitted := millis(message.Get("ts_ms")); emitted > 0 {
+		e.Clocks = version.Clocks{Changed: millis(source.Get("ts_ms")), Emitted: emitted, Snapshot: e.Op == Snapshot}
+	}
 	if source.Get("snapshot").Is("incremental") {
-		return nil // such a row has no position, and Debezium sends it only while it is current
+		return nil // such a row has no position, so its clocks alone place it
 	}
 	if d.version, err = d.appendPosition(d.version[:0], source); err != nil {
 		return notA(debeziumChange, "its source has a position that cannot be read")
@@ -102,6 +105,15 @@ func (d *Decoder) openEnvelope(e *Event, message jsontree.Value) (err error) {
 		e.Version = d.version
 	}
 	return nil
+}
+
+// millis returns a whole number, or 0 for any other value.
+func millis(v jsontree.Value) int64 {
+	count, _ := decimal.Parse(v.Text())
+	if n, ok := count.Int64(); ok {
+		return n
+	}
+	return 0
 }
 
 // openFlattened reads a row that the ExtractNewRecordState transformation has taken out of its envelope.

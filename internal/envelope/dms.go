@@ -41,7 +41,7 @@ func (d *Decoder) dms(e *Event) error {
 		return notA(dmsRecord, "its metadata.timestamp is missing or is not a time")
 	}
 	d.version = version.End(version.AppendTime(d.version[:0], at), e.Op == Snapshot)
-	e.Version, e.AbsentIsNull = d.version, !hasNullOrEmpty(e.Value)
+	e.Version, e.AbsentIsNull, e.OmitsLOBs = d.version, !hasNullOrEmpty(e.Value), true
 	if e.Op == Update {
 		e.Before = d.beforeImage(record, e.Value)
 	}

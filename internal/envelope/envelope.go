@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/kinespan/kinespan/internal/jsontree"
+	"github.com/kinespan/kinespan/internal/version"
 	"github.com/kinespan/kinespan/settings"
 )
 
@@ -37,8 +38,11 @@ type Event struct {
 	Op     Op
 	// Version orders the changes to one source row, or is empty.
 	Version []byte
-	// AbsentIsNull says that a field that the row lacks is NULL at the source.
+	Clocks  version.Clocks
+	// AbsentIsNull says that a field that the row lacks is NULL at the source, if the source has it.
 	AbsentIsNull bool
+	// OmitsLOBs says that such a field may also be a large value that has not changed.
+	OmitsLOBs bool
 	// OwnPrefix, if set, starts the names of fields that the feed has added to the row.
 	OwnPrefix string
 

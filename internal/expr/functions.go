@@ -50,7 +50,7 @@ func functions() []cel.EnvOption {
 		}
 		options = append(options, cel.Function(exactPrefix+name, overload))
 	}
-	return options
+	return append(options, stringFunctions()...)
 }
 
 var factory = ast.NewExprFactory()
@@ -61,6 +61,8 @@ func useExactFunction(node ast.Expr) {
 	// A macro adds to its @result in place, which the interpreter's own operator knows.
 	if replaced && !call.IsMemberFunction() && len(call.Args()) > 0 && !strings.HasPrefix(call.Args()[0].AsIdent(), "@") {
 		node.SetKindCase(factory.NewCall(node.ID(), exactPrefix+call.FunctionName(), call.Args()...))
+	} else if call.IsMemberFunction() && boundedFunctions[call.FunctionName()] {
+		node.SetKindCase(factory.NewMemberCall(node.ID(), exactPrefix+call.FunctionName(), call.Target(), call.Args()...))
 	}
 }
 

@@ -124,11 +124,14 @@ func (a *activation) ResolveName(name string) (any, bool) {
 // weigher charges the calls whose work the interpreter cannot see.
 type weigher struct{}
 
-func (weigher) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+func (weigher) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	if !strings.HasPrefix(function, exactPrefix) && function != "json" && function != "_==_" && function != "_!=_" && function != "@in" {
 		return nil
 	}
 	cost := uint64(1)
+	if boundedFunctions[strings.TrimPrefix(function, exactPrefix)] {
+		cost += weight(result)
+	}
 	for _, arg := range args {
 		cost += weight(arg)
 	}
