@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"bytes"
-	"slices"
 	"sync"
 	"unsafe"
 
@@ -11,7 +10,7 @@ import (
 
 const (
 	// fullBatch is the size at which a batch is emitted. Its last event takes it a little past that.
-	fullBatch = 500 << 10
+	fullBatch = 400 << 10
 
 	eventSize = int(unsafe.Sizeof(Event{}))
 	rowSize   = int(unsafe.Sizeof(Row{}))
@@ -109,23 +108,29 @@ func (b *Batch) Recycle() {
 
 // vessel returns a batch that has the builder's bytes, and room for its events and rows.
 func (b *batchBuilder) vessel() *Batch {
-	if b.size() < fullBatch || cap(b.arena) > 2*len(b.arena) {
+	if b.size() < fullBatch {
 		return &Batch{arena: bytes.Clone(b.arena), Events: make([]Event, len(b.events)), rows: make([]Row, len(b.rows))}
 	}
 	batch := spareBatches.Get().(*Batch)
-	batch.arena, b.arena = b.arena, slices.Grow(batch.arena[:0], len(b.arena))
+	if wasteful(b.arena, len(b.arena)) {
+		b.arena = bytes.Clone(b.arena)
+	}
+	batch.arena, b.arena = b.arena, resized(batch.arena, len(b.arena))
+	clear(batch.Events[min(len(b.events), len(batch.Events)):]) // or they would keep an old arena alive
+	clear(batch.rows[min(len(b.rows), len(batch.rows)):])
 	batch.Events, batch.rows = resized(batch.Events, len(b.events)), resized(batch.rows, len(b.rows))
 	return batch
 }
 
-// resized returns a slice of n elements, in the memory of s if that is large enough.
+// resized returns a slice of n elements, in the memory of s if that is about the right size.
 func resized[T any](s []T, n int) []T {
-	if cap(s) < n {
+	if cap(s) < n || wasteful(s, n) {
 		return make([]T, n, n+n/16)
 	}
-	clear(s[min(n, len(s)):]) // or they would keep an old arena alive
 	return s[:n]
 }
+
+func wasteful[T any](s []T, n int) bool { return cap(s) > n+n/4 }
 
 // finish returns the batch, and starts the next.
 func (b *batchBuilder) finish() *Batch {
