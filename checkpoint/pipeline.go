@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/spanner"
+	"github.com/dustin/go-humanize"
 )
 
 // ErrNoPipeline means that no pipeline of the store's name has been started.
@@ -46,6 +47,19 @@ type Pulse struct {
 	Spent bool
 }
 
+// MaxShards is how many shards' rows, of 21 cells each, fit Spanner's 80,000 mutations. A first start and a
+// reset write them all in one transaction.
+const MaxShards = 3800
+
+// CheckShards returns an error if a stream of so many shards, closed ones included, is too large.
+func CheckShards(listed int) error {
+	if listed > MaxShards {
+		return fmt.Errorf("the stream lists %s shards, closed ones included, and one Spanner transaction holds the positions of %d at most",
+			humanize.Comma(int64(listed)), MaxShards)
+	}
+	return nil
+}
+
 // Begin stores p and the stream's shards, unless the pipeline has been started before. It returns what
 // is stored.
 func (s *Store) Begin(ctx context.Context, p Pipeline, listed []Listed) (Pipeline, error) {
@@ -58,7 +72,7 @@ func (s *Store) Begin(ctx context.Context, p Pipeline, listed []Listed) (Pipelin
 			return nil, err
 		}
 		stored = p
-		return s.startOver(p, listed, nil), nil
+		return s.startOver(p, listed, nil), CheckShards(len(listed))
 	})
 	return stored, err
 }

@@ -48,7 +48,7 @@ func weigh(e *mapping.Event) load {
 		row := &e.Rows[i]
 		l.bytes += int32(len(row.Values))
 		l.cells += int32(row.Shape.Cells)
-		if row.Version != nil {
+		if row.Versioned() {
 			l.bookkeeping += versionCells
 		}
 	}

@@ -51,7 +51,7 @@ func (w *Writer) commit(ctx context.Context, parts []*part) error {
 		})
 		result := metrics.CommitOK
 		if code := database.Refusal(err); sent && code != codes.OK {
-			result, err = metrics.CommitRefused, &refusal{code, database.Description(err)}
+			result, err = metrics.CommitRefused, &refusal{code: code, words: database.Description(err)}
 		} else if err != nil {
 			result = metrics.CommitFailed
 		}
@@ -99,7 +99,9 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 					if err := tx.SaveLetter(letterOf(p.lease.ID, e.Event)); err != nil {
 						return err
 					}
-				} else if out.addRows(e.Rows, versions) == 0 && len(e.Rows) > 0 {
+				} else if added, err := out.addRows(e.Rows, versions); err != nil {
+					return err
+				} else if added == 0 && len(e.Rows) > 0 {
 					superseded++
 				}
 			}

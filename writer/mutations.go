@@ -6,6 +6,7 @@ import (
 
 	"cloud.google.com/go/spanner"
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
@@ -48,14 +49,16 @@ func (m *mutations) recycle() {
 func (m *mutations) reset() { m.wire, m.runs = m.wire[:0], m.runs[:0] }
 
 // addRows adds those of an event's rows that no newer version has overtaken, and returns their number.
-func (m *mutations) addRows(rows []mapping.Row, v *versions) (added int) {
+func (m *mutations) addRows(rows []mapping.Row, v *versions) (added int, err error) {
 	for i := range rows {
-		if row := &rows[i]; v.admit(row) {
+		if row, fault := v.admit(&rows[i]); fault != nil {
+			return 0, &refusal{code: codes.FailedPrecondition, own: fault}
+		} else if row != nil {
 			m.add(row)
 			added++
 		}
 	}
-	return added
+	return added, nil
 }
 
 func (m *mutations) add(row *mapping.Row) {

@@ -21,6 +21,8 @@ type refusal struct {
 	code codes.Code
 	// words are Spanner's own. They can hold values, so they go into a dead letter and never into a log.
 	words string
+	// own is set if it was the row's stored version that refused the event, before Spanner could.
+	own *mapping.Error
 }
 
 func (r *refusal) Error() string { return "Spanner refused a commit with " + r.code.String() }
@@ -65,7 +67,7 @@ func (l *Lane) isolate(ctx context.Context, batch []entry, refused *refusal) err
 	if !l.maySetAside(e.Event) {
 		return l.fatal(e.Event, refused.explain(e.Event))
 	}
-	e.Err = &mapping.Error{Cause: refused.cause(e.Event), Message: refused.explain(e.Event) + ": " + refused.words}
+	e.Err = &mapping.Error{Cause: refused.cause(e.Event), Message: strings.TrimSuffix(refused.explain(e.Event)+": "+refused.words, ": ")}
 	e.Rows, e.load = nil, weigh(e.Event)
 	return l.commit(ctx, []entry{e})
 }
@@ -92,6 +94,9 @@ func (l *Lane) checkSchema(ctx context.Context, e entry, refused *refusal) error
 
 // cause goes by the code and the schema, and by Spanner's words, which are no contract, only to break a tie.
 func (r *refusal) cause(e *mapping.Event) mapping.Cause {
+	if r.own != nil {
+		return r.own.Cause
+	}
 	has := func(test func(*mapping.Shape) bool) bool {
 		return slices.ContainsFunc(e.Rows, func(row mapping.Row) bool { return test(row.Shape) })
 	}
@@ -123,6 +128,9 @@ var (
 // explain says why an event was refused in words that hold no value: of Spanner's, it keeps only names
 // from the schema.
 func (r *refusal) explain(e *mapping.Event) string {
+	if r.own != nil {
+		return r.own.Message
+	}
 	words := identifier.FindAllString(r.words, 200)
 	var tables, names []string
 	if match := named.FindStringSubmatch(r.words); match != nil {

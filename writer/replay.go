@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -125,7 +124,7 @@ func (a *replayAttempt) commit(ctx context.Context) error {
 	})
 	if code := database.Refusal(err); sent && code != codes.OK {
 		a.outcome = Outcome{}
-		return &refusal{code, database.Description(err)}
+		return &refusal{code: code, words: database.Description(err)}
 	}
 	return err
 }
@@ -175,7 +174,7 @@ func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter che
 	for _, event := range events {
 		for _, row := range event.Rows {
 			switch why, err := a.judge(ctx, tx, &row, versions); {
-			case err != nil || why == held:
+			case err != nil || why != nil && why != superseded:
 				return why, err
 			case why == superseded:
 				overtaken = true
@@ -197,20 +196,28 @@ func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter che
 	return nil, a.out.send(tx)
 }
 
-// judge returns nil if a row may be written, and otherwise superseded or held.
+// judge returns nil if a row may be written, which it may cut down to some columns, and otherwise why not.
 func (a *replayAttempt) judge(ctx context.Context, tx checkpoint.Txn, row *mapping.Row, v *versions) (*mapping.Error, error) {
 	if row.Key == nil {
 		return a.judgeUnkeyed(row), nil
 	}
 	var stored []byte
-	if versioned(row) {
+	if row.Versioned() {
 		stored = v.stored[idOf(row)]
 	}
 	written, _ := a.written.Load(idOf(row))
 	last, ours := written.(lastWrite)
 	overtaken := ours && a.place.before(last.place)
-	admitted := v.admit(row) // which never lowers the stored version, also under Overwrite
-	switch tie := stored != nil && bytes.Equal(row.Version, stored); {
+	order := row.Compare(stored)
+	merged, fault := v.admit(row) // which never lowers the stored version, also under Overwrite
+	if fault != nil && !a.Overwrite {
+		return fault, nil
+	}
+	admitted := merged != nil
+	if admitted && (order >= 0 || !a.Overwrite) {
+		*row = *merged
+	}
+	switch tie := stored != nil && order == 0; {
 	case admitted && stored != nil && !tie:
 		return nil, nil
 	case overtaken, !admitted && !a.Overwrite:

@@ -1,8 +1,8 @@
 package writer
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/kinespan/kinespan/checkpoint"
@@ -15,10 +15,9 @@ const versionGrace = 14 * 24 * time.Hour
 
 // versions is the last versions of the rows that one transaction touches. It is nil if none has a version.
 type versions struct {
-	stored, raised map[checkpoint.RowID][]byte
+	stored map[checkpoint.RowID][]byte
+	raised map[checkpoint.RowID]mapping.Merged
 }
-
-func versioned(row *mapping.Row) bool { return row.Version != nil && row.Key != nil }
 
 func idOf(row *mapping.Row) checkpoint.RowID {
 	return checkpoint.NewRowID(row.Shape.Table.Name, row.Key)
@@ -32,7 +31,7 @@ func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part) (*versi
 				continue
 			}
 			for i := range e.Rows {
-				if row := &e.Rows[i]; versioned(row) {
+				if row := &e.Rows[i]; row.Versioned() {
 					ids = append(ids, idOf(row))
 				}
 			}
@@ -42,30 +41,41 @@ func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part) (*versi
 		return nil, nil
 	}
 	stored, err := tx.Versions(ctx, ids)
-	return &versions{stored, make(map[checkpoint.RowID][]byte, len(ids))}, err
+	return &versions{stored, make(map[checkpoint.RowID]mapping.Merged, len(ids))}, err
 }
 
-// admit reports whether a row is to be written, and if so takes its version for the last. Ties go to the
+// admit returns what is to be written of a row, or nil if a newer change has overtaken it. Ties go to the
 // later in the stream.
-func (v *versions) admit(row *mapping.Row) bool {
-	if v == nil || !versioned(row) {
-		return true
+func (v *versions) admit(row *mapping.Row) (*mapping.Row, *mapping.Error) {
+	if v == nil || !row.Versioned() {
+		return row, nil
 	}
 	id := idOf(row)
-	last, raised := v.raised[id]
-	if !raised {
-		last = v.stored[id]
+	last := v.stored[id]
+	if raised, ok := v.raised[id]; ok {
+		last = raised.Stored
 	}
-	if bytes.Compare(row.Version, last) < 0 {
-		return false
+	merged, err := row.Merge(last)
+	if merged.Row != nil {
+		v.raised[id] = merged
 	}
-	v.raised[id] = row.Version
-	return true
+	return merged.Row, err
 }
+
+// never is the expiry of what is needed for as long as its row exists.
+var never = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func (v *versions) save(tx checkpoint.Txn, retention time.Duration) error {
 	if v == nil {
 		return nil
 	}
-	return tx.SaveVersions(v.raised, time.Now().Add(retention+versionGrace))
+	passing, lasting := map[checkpoint.RowID][]byte{}, map[checkpoint.RowID][]byte{}
+	for id, merged := range v.raised {
+		if merged.Lasting {
+			lasting[id] = merged.Stored
+		} else {
+			passing[id] = merged.Stored
+		}
+	}
+	return errors.Join(tx.SaveVersions(passing, time.Now().Add(retention+versionGrace)), tx.SaveVersions(lasting, never))
 }

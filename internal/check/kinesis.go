@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/kinespan/kinespan/checkpoint"
 	"github.com/kinespan/kinespan/internal/cli"
-	"github.com/kinespan/kinespan/internal/reset"
 	"github.com/kinespan/kinespan/internal/sample"
 	"github.com/kinespan/kinespan/reader"
 )
@@ -63,7 +63,7 @@ func (c *checker) checkStream(ctx context.Context, client *kinesis.Client) (open
 		shards, err = stream.Shards(ctx)
 	}
 	if err == nil {
-		err = reset.CheckShards(len(shards))
+		err = checkpoint.CheckShards(len(shards))
 	}
 	if err != nil {
 		c.say(fail, "stream", "%v", err)

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kinespan/kinespan/checkpoint"
 	"github.com/kinespan/kinespan/internal/fakekinesis"
-	"github.com/kinespan/kinespan/internal/reset"
 	"github.com/kinespan/kinespan/internal/rig"
 	"github.com/kinespan/kinespan/internal/spannerproxy"
 )
@@ -53,7 +53,7 @@ func TestResetRefusesAndChangesNothing(t *testing.T) {
 	assert.Contains(t, w.run(2, "reset", "--yes", "--to", "2999-01-01T00:00:00Z"), "future")
 	assert.Contains(t, w.run(1, "KINESIS_STREAM=old", "PIPELINE_NAME=orders", "reset", "--yes", "--to", "-2d"), "have expired")
 	assert.Contains(t, w.run(1, "SPANNER_TABLE=odrers", "reset", "--yes", "--to", "latest"), "no table odrers")
-	w.Kinesis.CreateStream(rig.StreamName, reset.MaxShards+1)
+	w.Kinesis.CreateStream(rig.StreamName, checkpoint.MaxShards+1)
 	assert.Contains(t, w.run(1, "reset", "--yes", "--to", "latest"), "3,801 shards")
 	assert.Zero(t, w.DB.Proxy.Stats().Commits)
 }
@@ -61,7 +61,7 @@ func TestResetRefusesAndChangesNothing(t *testing.T) {
 func TestTheLargestResetFitsOneTransaction(t *testing.T) {
 	w := inGoogleSQL(t, 1)
 	w.drain()
-	w.Kinesis.CreateStream(rig.StreamName, reset.MaxShards)
+	w.Kinesis.CreateStream(rig.StreamName, checkpoint.MaxShards)
 	// The proxy still counts the rows against Spanner's limit, but spares the emulator.
 	w.DB.Proxy.Absorb(func(spannerproxy.Commit) {}, "kinespan_shards")
 	assert.Contains(t, w.run(0, "reset", "--yes", "--to", "latest"), "3,800 shards")

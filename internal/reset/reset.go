@@ -16,19 +16,6 @@ import (
 	"github.com/kinespan/kinespan/settings"
 )
 
-// MaxShards is how many shards' rows, of 21 cells each, fit Spanner's 80,000 mutations. A first start and a
-// reset write them all in one transaction.
-const MaxShards = 3800
-
-// CheckShards returns an error if a stream of so many shards, closed ones included, is too large.
-func CheckShards(listed int) error {
-	if listed > MaxShards {
-		return fmt.Errorf("the stream lists %s, closed ones included, and one Spanner transaction holds the positions of %d at most",
-			cli.Count(listed, "shard"), MaxShards)
-	}
-	return nil
-}
-
 // Target is where to start over. The zero value is the trim horizon.
 type Target struct {
 	latest bool
@@ -95,7 +82,7 @@ func prepare(ctx context.Context, db *cli.Database, stream *reader.Stream, s set
 	if err != nil {
 		return p, err
 	}
-	if err := CheckShards(len(shards)); err != nil {
+	if err := checkpoint.CheckShards(len(shards)); err != nil {
 		return p, err
 	}
 	for _, shard := range shards {
