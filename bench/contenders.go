@@ -60,11 +60,11 @@ func prepare(ctx context.Context, o options, folder string) (contenders []conten
 			c.command = func(*run, string) ([]string, []string, error) { return []string{binary}, nil, nil }
 		case bento:
 			if o.bento != "" {
-				c.command = bentoCommand(o.bento, bentoInsertConfig)
+				c.command = bentoCommand(o.bento, bentoInsertConfig, 95)
 			}
 		case bentoJSON:
 			if o.bento != "" {
-				c.command = bentoCommand(o.bento, bentoJSONConfig)
+				c.command = bentoCommand(o.bento, bentoJSONConfig, 500)
 			}
 		case beam:
 			if o.beam != "" {

@@ -16,18 +16,27 @@ var (
 	bentoJSONConfig []byte
 )
 
-func bentoCommand(binary string, config []byte) command {
+func bentoCommand(binary string, config []byte, rows int) command {
 	return func(r *run, _ string) (argv, env []string, err error) {
 		if r.leases == nil {
 			r.leases = httptest.NewServer(&leaseTable{items: map[string]item{}})
 			r.onClose(r.leases.Close)
 		}
-		env = []string{"AWS_ENDPOINT_URL=" + r.leases.URL, "AWS_ENDPOINT_URL_DYNAMODB=" + r.leases.URL}
-		if r.faulty {
-			// One batch of a shard at a time keeps its order, and a small one holds no key twice. With the
-			// default periods, a dead worker's shards would wait for a minute and a half.
-			env = append(env, "CHECKPOINT_LIMIT=1", "BATCH_ROWS=100", "COMMIT_PERIOD=1s", "LEASE_PERIOD=2s", "REBALANCE_PERIOD=1s")
+		env = []string{
+			"AWS_ENDPOINT_URL=" + r.leases.URL, "AWS_ENDPOINT_URL_DYNAMODB=" + r.leases.URL,
+			"GOOGLE_CLOUD_SPANNER_MULTIPLEXED_SESSIONS=false", // with them, its client hangs on the emulator
 		}
+		inputRows, outputRows := 1, rows
+		if r.faulty {
+			// One batch at a time keeps the order, and a small one holds no key twice. With the default
+			// periods, a dead worker's shards would wait for a minute and a half.
+			outputRows = 200
+			env = append(env, "MAX_IN_FLIGHT=1", "COMMIT_PERIOD=1s", "LEASE_PERIOD=2s", "REBALANCE_PERIOD=1s")
+		} else if r.rate == 0 && r.events/r.shards%rows == 0 {
+			// Batching at the input is cheaper, but holds back a partial batch until another record comes.
+			inputRows = rows
+		}
+		env = append(env, fmt.Sprint("INPUT_ROWS=", inputRows), fmt.Sprint("OUTPUT_ROWS=", outputRows))
 		file := filepath.Join(r.folder, "bento.yaml")
 		return []string{binary, "-c", file}, env, os.WriteFile(file, config, 0o644)
 	}

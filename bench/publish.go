@@ -92,7 +92,7 @@ func sizing(all results) string {
 	text := "| Records/s | Shards | Cores | Spanner nodes |\n|--:|--:|--:|--:|\n"
 	for _, rate := range []float64{1000, 10_000, 100_000, 1_000_000} {
 		shards := headroom * rate / recordsPerShard
-		cores := headroom * (rate/perCore + shards*perBusyShard)
+		cores := headroom*rate/perCore + shards*perBusyShard
 		text += fmt.Sprintf("| %s | %s | %.1f | %.1f |\n", number(rate), number(shards), max(cores, 0.1), headroom*rate/rowsPerNode)
 	}
 	return text

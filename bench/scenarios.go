@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/kinespan/kinespan/bench/workload"
@@ -43,6 +44,8 @@ const (
 
 	roundTrip = 10 * time.Millisecond
 	backlog   = 600_000
+	// wholeBatches gives each of 16 shards a multiple of 95 and of 500 rows, which suits Bento best.
+	wholeBatches = 16 * 9500
 )
 
 var (
@@ -64,8 +67,8 @@ const celMapping = `RECORD_MAPPING=
 
 var sections = []section{
 	{"peers", []column{contenderColumn, perCPUColumn, warmColumn, ratioColumn, perSecondColumn, rssColumn, firstRowColumn}, []scenario{
-		{name: "headline", about: "300 bytes, 10 columns, 16 shards", events: 1_000_000, peers: allPeers},
-		{name: "10ms", about: "The same, 10 ms a call", events: backlog, latency: roundTrip, peers: allPeers},
+		{name: "headline", about: "300 bytes, 10 columns, 16 shards", events: 6 * wholeBatches, peers: allPeers},
+		{name: "10ms", about: "The same, 10 ms a call", events: 4 * wholeBatches, latency: roundTrip, peers: allPeers},
 		{name: "wide", about: "50 columns, 1,200 bytes", shape: workload.Shape{Columns: 50, Size: 1200}, events: 200_000, peers: plainOnly},
 		{name: "kpl", about: "KPL aggregates of 100", shape: workload.Shape{Format: workload.KPL}, events: backlog, peers: plainOnly},
 		{name: "emulator", about: "All the way into the emulator", events: 8000, shards: 4, emulator: true, peers: allPeers},
@@ -138,11 +141,14 @@ func fault(name, about string, play func(*run) error, lasts time.Duration, peers
 
 // scaled returns the scenario with its defaults filled in and its size multiplied.
 func (s scenario) scaled(factor float64) scenario {
+	s.shards = cmp.Or(s.shards, 16)
 	if s.play == nil {
 		s.play = drain
-	}
-	if s.shards == 0 {
-		s.shards = 16
+		if !s.quotas && s.shards <= 64 {
+			// By default kinespan keeps to a shard's 2 MiB/s. Where the server lifts that for the peers, so does
+			// this, except on so many shards that the CPU is the limit anyway.
+			s.env = append([]string{"KINESIS_RATE_LIMIT=50ms"}, s.env...)
+		}
 	}
 	s.lasts = time.Duration(factor * float64(s.lasts))
 	s.events = int(factor*float64(s.events)) + int(s.lasts.Seconds()*float64(s.rate))

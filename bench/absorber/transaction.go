@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -59,6 +61,9 @@ func (s *Server) read(request []byte) (*spannerpb.PartialResultSet, error) {
 	var req spannerpb.ReadRequest
 	if err := proto.Unmarshal(request, &req); err != nil {
 		return nil, err
+	}
+	if req.GetIndex() != "" || req.GetLimit() != 0 {
+		return nil, status.Error(codes.Unimplemented, "the absorber reads by primary key, with no limit")
 	}
 	t, err := s.table(req.GetTable())
 	if err != nil {

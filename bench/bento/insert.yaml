@@ -5,11 +5,12 @@ input:
   aws_kinesis:
     streams: ["${KINESIS_STREAM}"]
     dynamodb: {table: leases}
-    checkpoint_limit: ${CHECKPOINT_LIMIT:1024}
+    checkpoint_limit: 10000
     commit_period: ${COMMIT_PERIOD:5s}
     lease_period: ${LEASE_PERIOD:30s}
     rebalance_period: ${REBALANCE_PERIOD:30s}
-    batching: {count: 95, period: 50ms}
+    batching:
+      count: ${INPUT_ROWS}
 output:
   sql_insert:
     driver: spanner
@@ -19,5 +20,8 @@ output:
     args_mapping: |
       root = [this.id, this.seq.int64(), this.amount.float64(), this.account.int64(), this.paid,
         this.created, this.country, this.status, this.email, this.note]
-    max_in_flight: 64
+    batching:
+      count: ${OUTPUT_ROWS}
+      period: 50ms
+    max_in_flight: ${MAX_IN_FLIGHT:64}
     conn_max_idle: 64

@@ -5,15 +5,12 @@ input:
   aws_kinesis:
     streams: ["${KINESIS_STREAM}"]
     dynamodb: {table: leases}
-    checkpoint_limit: ${CHECKPOINT_LIMIT:1024}
+    checkpoint_limit: 10000
     commit_period: ${COMMIT_PERIOD:5s}
     lease_period: ${LEASE_PERIOD:30s}
     rebalance_period: ${REBALANCE_PERIOD:30s}
     batching:
-      count: ${BATCH_ROWS:500}
-      period: 50ms
-      processors:
-        - archive: {format: lines}
+      count: ${INPUT_ROWS}
 output:
   sql_raw:
     driver: spanner
@@ -24,5 +21,10 @@ output:
         TIMESTAMP(STRING(r.created)), STRING(r.country), STRING(r.status), STRING(r.email), STRING(r.note)
       FROM UNNEST(JSON_QUERY_ARRAY(PARSE_JSON(?, wide_number_mode => 'round'))) AS r
     args_mapping: root = ["[" + content().string().replace_all("\n", ",") + "]"]
-    max_in_flight: 64
+    batching:
+      count: ${OUTPUT_ROWS}
+      period: 50ms
+      processors:
+        - archive: {format: lines}
+    max_in_flight: ${MAX_IN_FLIGHT:64}
     conn_max_idle: 64
