@@ -74,14 +74,6 @@ func (b *batchBuilder) keepFrame(frame *jsontree.Frame) *jsontree.Frame {
 	return frame
 }
 
-// note attaches what a feed says to the rows from first on.
-func (b *batchBuilder) note(first int, c change) {
-	b.extra += int(unsafe.Sizeof(c)) + (cap(c.absent)+cap(c.unsent))*int(unsafe.Sizeof(&c))
-	for i := first; i < len(b.rows); i++ {
-		b.rows[i].change = &c
-	}
-}
-
 // sortKeyOf returns the sort key that all the rows share, if they do.
 func (b *batchBuilder) sortKeyOf(rows []draftRow) span {
 	if len(rows) == 0 {

@@ -150,3 +150,20 @@ func TestEventsCostNoAllocation(t *testing.T) {
 		assert.LessOrEqual(t, testing.AllocsPerRun(3, func() { _ = m.Map(plan, "shard-1", input, discard) }), 4.0, w.name)
 	}
 }
+
+func BenchmarkMerge(b *testing.B) {
+	for _, w := range workloads {
+		plan, input := w.prepare(b, 1)
+		row := &batches(b, mapping.NewMapper(), plan, input)[0].Events[0].Rows[0]
+		if !row.Versioned() {
+			continue
+		}
+		b.Run(w.name, func(b *testing.B) {
+			first, _ := row.Merge(nil)
+			b.ReportAllocs()
+			for b.Loop() {
+				_, _ = row.Merge(first.Stored)
+			}
+		})
+	}
+}

@@ -148,6 +148,9 @@ func (p *Plan) readingFor(r *route, spec columnSpec, column *schema.Column) conv
 	options.Unit = cmp.Or(spec.Unit, r.Unit, formatUnit, instant.Units[string(p.options.EpochUnit)])
 	options.Round = spec.Round || r.Round
 	options.Base64Twice = spec.Base64Twice || r.Base64Twice
+	if options.Binary = cmp.Or(spec.Binary, r.Binary); options.Binary == 0 && format == settings.DMS {
+		options.Binary = convert.HexIfMarked
+	}
 	options.ConnectDecimals = format == settings.Debezium
 	form := cmp.Or(spec.jsonForm, r.jsonForm)
 	options.JSONText = form == "text" || form == "" && (format == settings.DMS || format == settings.Debezium)
@@ -197,6 +200,9 @@ func (b *binding) describeKeys(w io.Writer) {
 		fmt.Fprintln(w, strings.ToLower(c.Column.Name), c.byName, c.Scale, c.Base64Twice && c.Column.Kind == schema.Bytes)
 		if c.from != nil {
 			fmt.Fprintln(w, c.from.String())
+		}
+		if c.Binary == convert.Hex && c.Column.Kind == schema.Bytes {
+			fmt.Fprintln(w, "hex")
 		}
 		if c.Column.Kind == schema.Timestamp || c.Column.Kind == schema.Date {
 			fmt.Fprintln(w, c.Unit)

@@ -104,11 +104,11 @@ func (m *Mapper) follow(r *boundRoute, event *envelope.Event) (err *Error) {
 	}
 	if !b.feed {
 		if b.saysNull && mode != settings.Delete {
-			_, _ = b.fillAbsent(false, &change{}) // only a feed's event can fail here
+			_, _ = b.fillAbsent(false, m.changes.start()) // only a feed's event can fail here
 		}
 		return m.addRow(b, mode, rowVersion)
 	}
-	var c change
+	c := m.changes.start()
 	if !r.unversioned && r.parts == nil {
 		c.Clocks = event.Clocks
 	}
@@ -116,9 +116,9 @@ func (m *Mapper) follow(r *boundRoute, event *envelope.Event) (err *Error) {
 	if mode == settings.Delete {
 		err = m.addRow(b, mode, rowVersion)
 	} else {
-		err = m.addChange(b, event, mode, rowVersion, &c)
+		err = m.addChange(b, event, mode, rowVersion, c)
 	}
-	m.batch.note(first, c)
+	m.changes.attach(&m.batch, first)
 	return err
 }
 

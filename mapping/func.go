@@ -141,7 +141,8 @@ func (m *Mapper) addMutation(event *envelope.Event, mutation Mutation) *Error {
 	}
 	first := len(m.batch.rows)
 	if fault = m.addRow(b, mode, rowVersion); event.Op != "" && mutation.Version == nil {
-		m.batch.note(first, change{Clocks: event.Clocks})
+		m.changes.start().Clocks = event.Clocks
+		m.changes.attach(&m.batch, first)
 	}
 	return fault
 }

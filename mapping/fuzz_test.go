@@ -52,6 +52,12 @@ func FuzzMap(f *testing.F) {
 			require.Len(t, again, 1, "%q", e.Payload())
 			if e.Err == nil {
 				require.Equal(t, show(t, e), show(t, again...))
+				for _, row := range e.Rows {
+					once, _ := row.Merge(nil)
+					twice, _ := row.Merge(once.Stored)
+					require.NotNil(t, twice.Row, "a repeat is a tie")
+					show(t, mapping.Event{Rows: []mapping.Row{*once.Row, *twice.Row}})
+				}
 			} else {
 				require.NotNil(t, again[0].Err)
 				require.Equal(t, e.Err.Cause, again[0].Err.Cause)

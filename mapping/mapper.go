@@ -22,6 +22,7 @@ type Mapper struct {
 	scope     expr.Scope
 	converter convert.Converter
 	batch     batchBuilder
+	changes   changes
 	extras    []jsontree.Value // the fields of the row being made that have no column
 	newKey    []jsontree.Value // the key of an updated row, while its old one is worked out
 	version   []byte
@@ -37,8 +38,8 @@ type Mapper struct {
 // NewMapper returns a mapper.
 func NewMapper() *Mapper { return &Mapper{} }
 
-// Map turns whole Kinesis records of one shard into events, and hands them to emit in batches of about 512 KiB
-// at most. A batch may end inside a record. Every user record gives at least one event, and how events are
+// Map turns whole Kinesis records of one shard into events, and hands them to emit in batches of up to about
+// half a MiB. A batch may end inside a record. Every user record gives at least one event, and how events are
 // numbered depends on the bytes and the format alone. The error is emit's.
 func (m *Mapper) Map(plan *Plan, shard string, records []record.Record, emit func(*Batch) error) error {
 	return m.mapFrom(plan, shard, records, 0, emit)

@@ -13,16 +13,6 @@ import (
 // largeValue is the size from which a value may be a LOB. PostgreSQL sets values aside once a row passes 2 kB.
 const largeValue = 1 << 10
 
-// change is what a feed's event says about a row, besides its values and version.
-type change struct {
-	version.Clocks
-	// unsent are the columns that keep their values. absent are those that the row sets to NULL only because the
-	// event lacks them. Both are in the table's order.
-	unsent, absent []*schema.Column
-	// omitsNulls and omitsLOBs say what the feed may mean by leaving out a column.
-	omitsNulls, omitsLOBs bool
-}
-
 // Merged is what becomes of a row that has a version, given what the earlier changes to it left behind.
 type Merged struct {
 	// Row is what to write: the row, some of its columns, or nil if a newer change has overtaken all of it.
@@ -69,16 +59,14 @@ func (r *Row) mergeNewer(entry *version.Entry) (*Row, *Error) {
 	if c == nil {
 		c = &change{}
 	}
-	lost := c.absent
-	if r.Shape.Mode == settings.Delete { // of the old row of a key change, if any column is listed
-		lost = slices.Concat(c.absent, c.unsent)
-	}
-	for _, column := range lost {
-		if c.omitsLOBs && last.Column(version.IDOf(column.Name)).Large {
-			return nil, r.maybeLOB(column)
-		}
+	if column := firstLarge(&last, c.absent); column != nil {
+		return nil, r.maybeLOB(column)
 	}
 	if r.Shape.Mode == settings.Delete {
+		if column := firstLarge(&last, c.unsent); column != nil { // only the old row of a key change lists any
+			return nil, errorf(Unsupported, "a row's key has changed, and the change lacks the large value of column %s: "+
+				"move the row to its new key yourself, then skip this event", describe(r.Shape.Table, column))
+		}
 		*entry = version.Entry{Stamp: r.stamp()}
 		return r, nil
 	}
@@ -129,6 +117,15 @@ func (r *Row) mergeOlder(entry *version.Entry) (row *Row, err *Error) {
 		return nil, err
 	}
 	return row, nil
+}
+
+func firstLarge(entry *version.Entry, columns []*schema.Column) *schema.Column {
+	for _, column := range columns {
+		if entry.Column(version.IDOf(column.Name)).Large {
+			return column
+		}
+	}
+	return nil
 }
 
 func (r *Row) maybeLOB(column *schema.Column) *Error {

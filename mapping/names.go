@@ -1,8 +1,9 @@
 package mapping
 
 import (
-	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/kinespan/kinespan/internal/schema"
 )
@@ -80,7 +81,7 @@ func suggest(wrong string, names []string) string {
 	best, bound := "", 2+len(wrong)/5
 	for _, name := range names {
 		_, unqualified, _ := strings.Cut(name, ".")
-		if d := editDistance(fold(wrong), fold(name)); d <= bound && d < len(wrong) {
+		if d := levenshtein.ComputeDistance(fold(wrong), fold(name)); d <= bound && d < len(wrong) {
 			best, bound = name, d-1
 		} else if best == "" && fold(unqualified) == fold(wrong) {
 			best = name
@@ -90,22 +91,4 @@ func suggest(wrong string, names []string) string {
 		return ""
 	}
 	return " (did you mean " + best + "?)"
-}
-
-func editDistance(a, b string) int {
-	previous := make([]int, len(b)+1)
-	for j := range previous {
-		previous[j] = j
-	}
-	for i := range len(a) {
-		current := slices.Clone(previous)
-		current[0]++
-		for j := range len(b) {
-			if current[j+1] = previous[j]; a[i] != b[j] {
-				current[j+1] = 1 + min(previous[j], previous[j+1], current[j])
-			}
-		}
-		previous = current
-	}
-	return previous[len(b)]
 }

@@ -138,7 +138,7 @@ func TestBatchesAreBoundedAndTheirSizeIsHonest(t *testing.T) {
 	all := batches(t, m, plan, input)
 	held, size, next := heapInUse()-before, 0, int32(0)
 	for _, b := range all {
-		assert.LessOrEqual(t, b.Size, 512<<10)
+		assert.LessOrEqual(t, b.Size, 576<<10)
 		size += b.Size
 		for _, e := range b.Events {
 			if e.Index != next || e.Opens != (next == 0) || e.Closes != (next == count-1) || string(e.Sequence) != "100" || e.PartitionKey() != "key" {

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kinespan/kinespan/internal/convert"
 	"github.com/kinespan/kinespan/internal/expr"
 	"github.com/kinespan/kinespan/internal/instant"
 	"github.com/kinespan/kinespan/settings"
@@ -96,11 +97,14 @@ func (p *routeParser) route(node *yaml.Node) *route {
 	return r
 }
 
+var binaryForms = map[string]convert.Binary{"base64": convert.Base64, "hex": convert.Hex}
+
 func (p *routeParser) readingKeys(r *reading) keys {
 	return keys{
 		"unit":   func(n *yaml.Node) { r.Unit = p.unit(n) },
 		"round":  func(n *yaml.Node) { r.Round = p.flag(n) },
 		"base64": func(n *yaml.Node) { r.Base64Twice = p.choice(n, "once", "twice") == "twice" },
+		"bytes":  func(n *yaml.Node) { r.Binary = binaryForms[p.choice(n, "base64", "hex")] },
 		"json":   func(n *yaml.Node) { r.jsonForm = p.choice(n, "value", "text") },
 		"absent": func(n *yaml.Node) { r.absent = p.choice(n, "keep", "null") },
 	}
@@ -236,6 +240,9 @@ func (p *routeParser) expression(node *yaml.Node) *expr.Expr {
 	text := p.scalar(node)
 	if text == "" {
 		return nil
+	}
+	if instant.IsDate([]byte(text)) {
+		p.fail(node, `%s would be a subtraction: write the date as '"%[1]s"'`, text)
 	}
 	e, err := expr.Compile(text, p.format)
 	if err != nil {

@@ -10,9 +10,21 @@ import (
 	"github.com/kinespan/kinespan/internal/jsontree"
 )
 
+// Binary is a way to spell bytes in a string.
+type Binary uint8
+
+// The spellings.
+const (
+	Base64      Binary = iota + 1
+	Hex                // with or without 0x
+	HexIfMarked        // with 0x, and otherwise base64; digits that could be either are an error
+)
+
 var (
-	errBase64 = errors.New("it is not base64")
-	errUUID   = errors.New("it is not a UUID")
+	errHex         = errors.New("it is not hexadecimal")
+	errHexOrBase64 = errors.New("it could be hexadecimal or base64: say `bytes: hex` or `bytes: base64` in the mapping")
+	errBase64      = errors.New("it is not base64")
+	errUUID        = errors.New("it is not a UUID")
 )
 
 func (c *Converter) toBytes(t *Target, v jsontree.Value) (_ []byte, err error) {
@@ -20,12 +32,8 @@ func (c *Converter) toBytes(t *Target, v jsontree.Value) (_ []byte, err error) {
 	switch v.Kind() {
 	case jsontree.Bytes:
 	case jsontree.String:
-		if c.raw, err = decodeBase64(c.raw[:0], raw); err == nil && t.Base64Twice {
-			c.text = append(c.text[:0], c.raw...)
-			c.raw, err = decodeBase64(c.raw[:0], c.text)
-		}
-		if err != nil {
-			return nil, errBase64
+		if err = c.decodeBytes(t, raw); err != nil {
+			return nil, err
 		}
 		raw = c.raw
 	default:
@@ -39,6 +47,30 @@ func (c *Converter) toBytes(t *Target, v jsontree.Value) (_ []byte, err error) {
 	}
 	c.text = base64.StdEncoding.AppendEncode(c.text[:0], raw)
 	return c.text, nil
+}
+
+// decodeBytes leaves the bytes that text spells in c.raw.
+func (c *Converter) decodeBytes(t *Target, text []byte) (err error) {
+	if t.Binary == Hex || t.Binary == HexIfMarked {
+		digits, marked := bytes.CutPrefix(bytes.TrimSpace(text), []byte("0x"))
+		c.raw, err = hex.AppendDecode(c.raw[:0], digits)
+		switch {
+		case err == nil && (marked || t.Binary == Hex || len(digits) == 0):
+			return nil
+		case err == nil:
+			return errHexOrBase64
+		case t.Binary == Hex:
+			return errHex
+		}
+	}
+	if c.raw, err = decodeBase64(c.raw[:0], text); err == nil && t.Base64Twice {
+		c.text = append(c.text[:0], c.raw...)
+		c.raw, err = decodeBase64(c.raw[:0], c.text)
+	}
+	if err != nil {
+		return errBase64
+	}
+	return nil
 }
 
 // Strict decoding refuses most words that only look like unpadded base64.

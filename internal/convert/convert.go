@@ -54,6 +54,8 @@ type Options struct {
 	JSONText bool
 	// Base64Twice takes off a second layer of base64.
 	Base64Twice bool
+	// Binary is how a string spells bytes. The zero value is base64 too.
+	Binary Binary
 }
 
 // Converter holds scratch space. It is not safe for concurrent use.

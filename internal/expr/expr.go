@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -64,7 +65,11 @@ func Compile(text string, format settings.Format) (*Expr, error) {
 
 func firstIssue(issues *cel.Issues) error {
 	issue := issues.Errors()[0]
-	return fmt.Errorf("%s, at character %d of the expression", issue.Message, issue.Location.Column()+1)
+	hint := ""
+	if strings.Contains(issue.Message, "token recognition error") {
+		hint = `; outside quotes only ASCII is allowed, so write other field names as data["größe"]`
+	}
+	return fmt.Errorf("%s, at character %d of the expression%s", issue.Message, issue.Location.Column()+1, hint)
 }
 
 // metaName returns x if e is meta.x.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/go-faster/jx"
 )
@@ -21,6 +22,12 @@ var (
 	errCutOff  = errors.New("not valid JSON: it is cut off")
 	errTooDeep = fmt.Errorf("nested more than %d levels deep", MaxDepth)
 	errTooMany = fmt.Errorf("made of more than %d JSON values", MaxNodes)
+)
+
+// Python writes these by default. The pattern starts after the last good value or bracket.
+var (
+	nonFinite    = regexp.MustCompile(`^[\s,]*("[^"]*"\s*:\s*)?-?(NaN|Infinity)\b`)
+	errNonFinite = errors.New("not valid JSON: NaN and Infinity need quotes")
 )
 
 // Parser parses one value after another. Each is valid until the next is parsed, and while its input is.
@@ -60,7 +67,13 @@ func (p *Parser) parsePrefix(input []byte) (v Value, length int, err error) {
 		if ended && errors.Is(p.decoder.Skip(), io.EOF) {
 			return nil, 0, errCutOff
 		}
-		return nil, 0, errSyntax
+		if p.fault != nil { // such as a depth at which the tokenizer gives up too
+			return nil, 0, p.fault
+		}
+		if nonFinite.Match(input[p.end:]) {
+			return nil, 0, errNonFinite
+		}
+		return nil, 0, fmt.Errorf("%w: the fault comes after its first %d bytes", errSyntax, p.end)
 	}
 	if p.fault == nil {
 		p.fault = p.decodeStrings(input[:p.end])
