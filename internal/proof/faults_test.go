@@ -87,6 +87,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	for id := range c.running() {
 		c.leave(id)
 	}
+	c.ledger.mu.Lock()
+	defer c.ledger.mu.Unlock()
 	require.NoError(t, c.ledger.breach)
 	c.checkTables()
 	if runtime.GOOS == "linux" {
