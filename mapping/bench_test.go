@@ -116,7 +116,10 @@ func (w workload) prepare(t testing.TB, count int) (*mapping.Plan, []record.Reco
 	)), records(data...)
 }
 
-func discard(*mapping.Batch) error { return nil }
+func discard(batch *mapping.Batch) error {
+	batch.Recycle()
+	return nil
+}
 
 func BenchmarkMap(b *testing.B) {
 	for _, w := range workloads {

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/kinespan/kinespan/internal/rig"
 )
 
 func TestAnAbsentColumnBecomesNullUnlessItsValueIsNotTheFeeds(t *testing.T) {
@@ -40,6 +42,15 @@ func TestDMSDoesNotGuessWhetherALargeValueIsGone(t *testing.T) {
 			f.has(lengths, want)
 		})
 	}
+	t.Run("replays the letter once told", func(t *testing.T) {
+		f := newFeed(t, "dms", items)
+		f.send([]string{load, update}, reportFailures)
+		rig.Launch(t, f.Env(), nil, "dead-letters", "replay").Wait()
+		f.has(causes, `[["missing_value"]]`)
+		require.Zero(t, rig.Launch(t, f.Env("RECORD_MAPPING=absent: keep"), nil, "dead-letters", "replay").Wait().Code)
+		f.has(causes, `[]`)
+		f.has(lengths, `[["1","3000","2"]]`)
+	})
 	t.Run("keeps it where nulls are sent", func(t *testing.T) {
 		f := newFeed(t, "dms", items)
 		f.send([]string{dms("update", 2, object{"id": 1, "qty": nil}, nil), load})

@@ -113,7 +113,7 @@ func (e *Entry) Encode() []byte {
 		return e.Version
 	}
 	dst := append(make([]byte, 0, 24+len(e.Version)+5*len(e.Columns)), tagEntry, flagIf(e.Complete, flagComplete))
-	dst = e.Stamp.append(dst)
+	dst = e.append(dst)
 	for _, c := range e.Columns {
 		dst = binary.BigEndian.AppendUint32(dst, uint32(c.ID))
 		if dst = append(dst, flagIf(c.Sent, flagSent)|flagIf(c.Large, flagLarge)|flagIf(c.Since != nil, flagSince)); c.Since != nil {
