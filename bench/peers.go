@@ -72,14 +72,16 @@ func beamCommand(target string) command {
 			"--runner=FlinkRunner", "--flinkMaster=[local]", "--flinkConfDir=" + r.folder, "--streaming",
 			fmt.Sprint("--parallelism=", parallelism), "--objectReuse", "--fasterCopy", "--disableMetrics",
 			"--maxBundleSize=10000", "--maxBundleTimeMills=50",
+			"--finishBundleBeforeCheckpointing", // or the last rows before a quiet spell can wait for the next record
 			fmt.Sprint("--checkpointingInterval=", checkpointMillis), "--externalizedCheckpointsEnabled", "--retainExternalizedCheckpointsOnCancellation",
 		}
-		if last := lastCheckpoint(r.folder); last != "" {
-			argv = append(argv, "--savepointPath="+last)
+		config := fmt.Appendf(nil, flinkConfig, r.folder)
+		if last := lastCheckpoint(r.folder); last != "" { // --savepointPath is for remote clusters alone
+			config = fmt.Appendf(config, "execution.state-recovery.path: file://%s\n", last)
 		}
 		// These keep Google's libraries from looking for a metadata server, and from sending metrics.
 		env = []string{"NO_GCE_CHECK=true", "GCE_METADATA_HOST=127.0.0.1:1", "GOOGLE_CLOUD_PROJECT=bench", "SPANNER_DISABLE_BUILTIN_METRICS=true"}
-		return argv, env, os.WriteFile(filepath.Join(r.folder, "flink-conf.yaml"), fmt.Appendf(nil, flinkConfig, r.folder), 0o644)
+		return argv, env, os.WriteFile(filepath.Join(r.folder, "flink-conf.yaml"), config, 0o644)
 	}
 }
 

@@ -89,13 +89,14 @@ func sizing(all results) string {
 	if perCore == 0 || perBusyShard == 0 {
 		return ""
 	}
-	text := "| Records/s | Shards | Cores | Spanner nodes |\n|--:|--:|--:|--:|\n"
+	var text strings.Builder
+	text.WriteString("| Records/s | Shards | Cores | Spanner nodes |\n|--:|--:|--:|--:|\n")
 	for _, rate := range []float64{1000, 10_000, 100_000, 1_000_000} {
 		shards := headroom * rate / recordsPerShard
 		cores := headroom*rate/perCore + shards*perBusyShard
-		text += fmt.Sprintf("| %s | %s | %.1f | %.1f |\n", number(rate), number(shards), max(cores, 0.1), headroom*rate/rowsPerNode)
+		fmt.Fprintf(&text, "| %s | %s | %.1f | %.1f |\n", number(rate), number(shards), max(cores, 0.1), headroom*rate/rowsPerNode)
 	}
-	return text
+	return text.String()
 }
 
 // chart draws the headline as bars, on a background of its own so that it suits light and dark pages.

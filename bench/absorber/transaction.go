@@ -144,7 +144,7 @@ func (s *Server) commit(request []byte) (*spannerpb.CommitResponse, error) {
 	if err := s.apply(kept); err != nil {
 		return nil, err
 	}
-	if absorbed = append(txn.writes, absorbed...); len(absorbed) > 0 { //nolint:gocritic // statements come first
+	if absorbed = append(txn.writes, absorbed...); len(absorbed) > 0 {
 		s.opts.Sink(absorbed)
 	}
 	return &spannerpb.CommitResponse{CommitTimestamp: timestamppb.New(s.committed)}, nil
