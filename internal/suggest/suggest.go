@@ -1,4 +1,4 @@
-// Package suggest finds the name that a misspelt one was meant to be.
+// Package suggest finds the name that a person meant: one that is spelt another way, or misspelt.
 package suggest
 
 import (
@@ -6,6 +6,11 @@ import (
 
 	"github.com/agnivade/levenshtein"
 )
+
+var separators = strings.NewReplacer("_", "", "-", "")
+
+// Fold makes user_id, User-ID and UserId equal. Fields fill the columns whose names fold to the same.
+func Fold(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 // Nearest returns the first of the names that is fewest edits away from word, ignoring case. It
 // returns "" if that takes more than maxEdits.
