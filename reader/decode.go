@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -82,6 +83,9 @@ func (r *reply) decode(body []byte) error {
 }
 
 func (r *reply) decodeRecord(d *jx.Decoder) error {
+	if len(r.records) == cap(r.records) { // append would take many small steps
+		r.records = slices.Grow(r.records, max(3*len(r.records), 16))
+	}
 	r.records = append(r.records, record.Record{})
 	rec := &r.records[len(r.records)-1]
 	err := d.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {

@@ -1,11 +1,7 @@
 package writer
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/kinespan/kinespan/mapping"
 	"github.com/kinespan/kinespan/settings"
@@ -74,69 +70,4 @@ func firstBatch(entries []entry, limits load) (n int, full bool) {
 		}
 	}
 	return len(entries), sum.rows == limits.rows || sum.cells == limits.cells
-}
-
-// firstGroup returns the events to commit next, in the order in which to commit them: one batch in stream
-// order or, if whole batches of sortable events follow it, up to factor batches sorted by key.
-func firstGroup(waiting []entry, limits load, factor int) []entry {
-	first, _ := firstBatch(waiting, limits)
-	end := 0
-	for range factor {
-		n, full := firstBatch(waiting[end:], limits)
-		if !full || slices.ContainsFunc(waiting[end:end+n], bindsOrder) {
-			break
-		}
-		end += n
-	}
-	if end <= first {
-		return waiting[:first]
-	}
-	return sortedByKey(waiting[:end])
-}
-
-func bindsOrder(e entry) bool { return len(e.Rows) > 0 && e.SortKey == nil }
-
-// sortedByKey returns a copy of the group in which the events of one key keep their stream order. Events
-// with no rows come first: should one have rows when it is read again, nothing has overtaken it.
-func sortedByKey(group []entry) []entry {
-	// Most comparisons are settled by the eight bytes after the prefix that all keys share, which saves
-	// following two pointers for each.
-	type handle struct {
-		head  uint64
-		index int
-	}
-	shared := sharedPrefix(group)
-	handles := make([]handle, len(group))
-	for i := range group {
-		var head [8]byte
-		key := group[i].SortKey
-		copy(head[:], key[min(shared, len(key)):])
-		handles[i] = handle{binary.BigEndian.Uint64(head[:]), i}
-	}
-	slices.SortFunc(handles, func(a, b handle) int {
-		if a.head != b.head {
-			return cmp.Compare(a.head, b.head)
-		}
-		return cmp.Or(bytes.Compare(group[a.index].SortKey, group[b.index].SortKey), a.index-b.index)
-	})
-	sorted := make([]entry, len(group))
-	for i, h := range handles {
-		sorted[i] = group[h.index]
-	}
-	return sorted
-}
-
-// sharedPrefix returns the length of the prefix that the group's keys have in common.
-func sharedPrefix(group []entry) int {
-	var prefix []byte
-	for i := range group {
-		key := group[i].SortKey
-		if prefix == nil {
-			prefix = key
-		}
-		for key != nil && !bytes.HasPrefix(key, prefix) {
-			prefix = prefix[:len(prefix)-1]
-		}
-	}
-	return len(prefix)
 }

@@ -52,7 +52,7 @@ func TestABatchIsAsLargeAsTheLimitsAllow(t *testing.T) {
 }
 
 func TestBookkeepingStaysWithinSpannersLimit(t *testing.T) {
-	e := &mapping.Event{Rows: []mapping.Row{{Shape: &mapping.Shape{Cells: 2}, Version: []byte{1}}}}
+	e := &mapping.Event{Rows: []mapping.Row{{Shape: &mapping.Shape{Cells: 2}, Key: []byte{1}, Version: []byte{1}}}}
 	n, _ := firstBatch(slices.Repeat([]entry{{e, 0, weigh(e)}}, 40000), load{bytes: 1 << 20, cells: 80000, rows: 80000})
 	require.Equal(t, (80000-checkpointCells)/(2+versionCells), n)
 }
@@ -60,7 +60,7 @@ func TestBookkeepingStaysWithinSpannersLimit(t *testing.T) {
 func TestAGroupIsAPrefixOfTheStreamSortedStably(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		entries, limits, factor := drawEntries(t), drawLimits(t), rapid.IntRange(1, 30).Draw(t, "factor")
-		group := firstGroup(entries, limits, factor)
+		group := firstGroup(entries, limits, factor).entries
 		want := slices.Clone(entries[:len(group)])
 		if batch, _ := firstBatch(entries, limits); len(group) > batch {
 			require.False(t, slices.ContainsFunc(group, bindsOrder))

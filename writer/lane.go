@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -141,7 +140,10 @@ func (l *Lane) next() (work, error) {
 		case l.flush:
 			return partial, nil
 		}
-		l.waiting = nil // its array would keep the committed events
+		if spare := l.waiting; spare != nil { // an idle lane holds no memory
+			spareQueues.Put(&spare)
+			l.waiting = nil
+		}
 		return idle, nil
 	}
 	if !l.leaveBy.IsZero() && time.Now().After(l.leaveBy) {
@@ -160,39 +162,42 @@ func (l *Lane) next() (work, error) {
 }
 
 // take opens a group.
-func (l *Lane) take(factor int) []entry {
+func (l *Lane) take(factor int) *group {
 	l.mu.Lock()
 	waiting := l.waiting
 	if l.stored.Sequence == "" || !l.stored.PastHorizon {
 		factor = 1 // an applied set counts from the position's record, which must be there to be read again
 	}
 	l.mu.Unlock()
-	group := firstGroup(waiting, l.w.limits, factor) // sorts, so not under the lock; Push only appends
+	g := firstGroup(waiting, l.w.limits, factor) // sorts, so not under the lock; Push only appends
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.grouped, l.flush = len(group), false
-	if l.waiting = l.waiting[len(group):]; len(l.waiting) < len(group) {
-		l.waiting = append([]entry(nil), l.waiting...) // lets go of the taken events
+	l.grouped, l.flush = len(g.entries), false
+	if n := len(g.entries); 2*n < len(l.waiting) {
+		clear(l.waiting[:n])
+		l.waiting = l.waiting[n:]
+	} else { // moves little, and keeps the array for the next events
+		l.waiting = slices.Delete(l.waiting, 0, n)
 	}
-	return group
+	return g
 }
 
-func (l *Lane) commitGroup(ctx context.Context, group []entry) error {
-	byNumber := func(a, b entry) int { return cmp.Compare(a.number, b.number) }
-	l.reordered = !slices.IsSortedFunc(group, byNumber)
+func (l *Lane) commitGroup(ctx context.Context, g *group) error {
+	defer g.recycle()
+	l.reordered = g.sorted
 	defer func() { l.reordered = false }()
-	for {
-		n, _ := firstBatch(group, l.w.limits)
-		switch err := l.commit(ctx, group[:n]); {
+	for rest := g.entries; ; {
+		n, _ := firstBatch(rest, l.w.limits)
+		switch err := l.commit(ctx, rest[:n]); {
 		case errors.Is(err, errReordered):
-			group = slices.DeleteFunc(group, func(e entry) bool { return l.Progress().Covers(e.number) })
-			slices.SortFunc(group, byNumber)
+			rest = slices.DeleteFunc(rest, func(e entry) bool { return l.Progress().Covers(e.number) })
+			slices.SortFunc(rest, byNumber)
 			l.reordered = false
-		case err != nil || n == len(group):
+		case err != nil || n == len(rest):
 			return err
 		default:
-			group = group[n:]
+			rest = rest[n:]
 		}
 	}
 }
@@ -221,9 +226,11 @@ func (l *Lane) commitPartial(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
-	p := l.part(l.take(1))
+	g := l.take(1)
+	p := l.part(g.entries)
 	select {
 	case outcome := <-trip.carry(p):
+		defer g.recycle()
 		if outcome.shared && isRefusal(outcome.err) { // another shard's event may be the cause
 			return l.commit(ctx, p.entries)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sort"
+	"sync"
 	"time"
 
 	"github.com/kinespan/kinespan/checkpoint"
@@ -111,6 +112,9 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 	defer l.wake.raise()
 	pushed := chunk{batch, l.window.end, l.window.mark.Then(mark)}
 	l.window = window{append(l.window.chunks, pushed), pushed.end(), pushed.mark}
+	if l.waiting == nil {
+		l.waiting = *spareQueues.Get().(*[]entry)
+	}
 	l.waiting = slices.Grow(l.waiting, len(batch.Events))
 	for i := range batch.Events {
 		e, number := &batch.Events[i], pushed.first+int64(i)
@@ -126,6 +130,8 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 	}
 	return nil
 }
+
+var spareQueues = sync.Pool{New: func() any { return new([]entry) }}
 
 // footprint is the memory of a batch and of its entries, which grouping holds twice.
 func footprint(batch *mapping.Batch) int { return batch.Size + 64*len(batch.Events) }
