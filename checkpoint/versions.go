@@ -8,7 +8,8 @@ import (
 
 	"cloud.google.com/go/spanner"
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
-	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/kinespan/kinespan/internal/wire"
 )
 
 // RowID names a row of one of the user's tables.
@@ -27,40 +28,52 @@ func NewRowID(table string, key []byte) RowID {
 	return RowID{table, string(key)}
 }
 
-// Versions returns the last versions of those rows that have one.
-func (t Txn) Versions(ctx context.Context, rows []RowID) (map[RowID][]byte, error) {
-	versions := make(map[RowID][]byte, len(rows))
+// Versions calls found with the last version of each of the rows that has one.
+func (t Txn) Versions(ctx context.Context, rows []Version, found func(RowID, []byte)) error {
 	if len(rows) == 0 {
-		return versions, nil
+		return nil
 	}
-	keys := make([]spanner.Key, len(rows))
+	keys := make([]spanner.KeySet, len(rows))
 	for i, row := range rows {
 		keys[i] = spanner.Key{t.name, row.table, []byte(row.key)}
 	}
-	err := t.ReadWithOptions(ctx, versionsTable, spanner.KeySetFromKeys(keys...), []string{"table_name", "row_key", "version"}, nil).
+	return t.ReadWithOptions(ctx, versionsTable, spanner.KeySets(keys...), []string{"table_name", "row_key", "version"}, nil).
 		Do(func(row *spanner.Row) error {
 			var table string
 			var key, version []byte
 			err := row.Columns(&table, &key, &version)
-			versions[RowID{table, string(key)}] = version
+			found(RowID{table, string(key)}, version)
 			return err
 		})
-	return versions, err
 }
 
-// SaveVersions stores rows' versions, which Spanner deletes some time after expiry.
-func (t Txn) SaveVersions(versions map[RowID][]byte, expiry time.Time) error {
+// Version is a row's version, which Spanner deletes some time after its expiry.
+type Version struct {
+	RowID
+	// Stored is what the transaction read, and Value what it is to store.
+	Stored, Value []byte
+	Expiry        time.Time
+}
+
+// SaveVersions stores versions.
+func (t Txn) SaveVersions(versions []Version) error {
 	if len(versions) == 0 {
 		return nil
 	}
-	write := &spannerpb.Mutation_Write{Table: versionsTable, Columns: []string{"pipeline", "table_name", "row_key", "version", "expires_at"}}
-	text, encode := structpb.NewStringValue, base64.StdEncoding.EncodeToString
-	name, expires := text(t.name), text(expiry.UTC().Format(time.RFC3339))
-	for row, version := range versions {
-		write.Values = append(write.Values, &structpb.ListValue{Values: []*structpb.Value{
-			name, text(row.table), text(encode([]byte(row.key))), text(encode(version)), expires,
-		}})
+	var row, text, expires []byte
+	rows := make([]byte, 0, len(versions)*160)
+	for i, v := range versions {
+		if i == 0 || !v.Expiry.Equal(versions[i-1].Expiry) {
+			expires = v.Expiry.UTC().AppendFormat(expires[:0], time.RFC3339)
+		}
+		row = wire.AppendText(wire.AppendText(row[:0], t.name), v.table)
+		text = base64.StdEncoding.AppendEncode(text[:0], []byte(v.key))
+		row = wire.AppendText(row, text)
+		text = base64.StdEncoding.AppendEncode(text[:0], v.Value)
+		rows = wire.AppendRow(rows, wire.AppendText(wire.AppendText(row, text), expires))
 	}
+	write := &spannerpb.Mutation_Write{Table: versionsTable, Columns: []string{"pipeline", "table_name", "row_key", "version", "expires_at"}}
+	write.ProtoReflect().SetUnknown(rows)
 	mutation, err := spanner.WrapMutation(&spannerpb.Mutation{Operation: &spannerpb.Mutation_InsertOrUpdate{InsertOrUpdate: write}})
 	if err != nil {
 		return err

@@ -76,7 +76,7 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 	if err != nil {
 		return err
 	}
-	versions, err := readVersions(ctx, tx, parts)
+	versions, err := readVersions(ctx, tx, parts, w.opts.Retention())
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 	if err := quota.save(tx); err != nil {
 		return err
 	}
-	if err := versions.save(tx, w.opts.Retention()); err != nil {
+	if err := versions.save(tx); err != nil {
 		return err
 	}
 	return out.send(tx)

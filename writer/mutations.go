@@ -7,10 +7,10 @@ import (
 	"cloud.google.com/go/spanner"
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kinespan/kinespan/checkpoint"
+	"github.com/kinespan/kinespan/internal/wire"
 	"github.com/kinespan/kinespan/mapping"
 	"github.com/kinespan/kinespan/settings"
 )
@@ -28,12 +28,7 @@ type run struct {
 	start int
 }
 
-const (
-	writeValuesField protowire.Number = 3 // of Mutation.Write
-	keySetKeysField  protowire.Number = 1
-
-	maxRecycledWire = 2 << 20
-)
+const maxRecycledWire = 2 << 20
 
 var spareMutations = sync.Pool{New: func() any { return new(mutations) }}
 
@@ -65,11 +60,11 @@ func (m *mutations) add(row *mapping.Row) {
 	if len(m.runs) == 0 || !sameShape(m.runs[len(m.runs)-1].shape, row.Shape) {
 		m.runs = append(m.runs, run{row.Shape, len(m.wire)})
 	}
-	field := writeValuesField
 	if row.Shape.Mode == settings.Delete {
-		field = keySetKeysField
+		m.wire = wire.AppendKey(m.wire, row.Values)
+	} else {
+		m.wire = wire.AppendRow(m.wire, row.Values)
 	}
-	m.wire = protowire.AppendBytes(protowire.AppendTag(m.wire, field, protowire.BytesType), row.Values)
 }
 
 func sameShape(a, b *mapping.Shape) bool {

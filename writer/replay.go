@@ -166,7 +166,7 @@ func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter che
 		}
 		all.entries = append(all.entries, entry{Event: &events[i], load: weigh(&events[i])})
 	}
-	versions, err := readVersions(ctx, tx, []*part{&all})
+	versions, err := readVersions(ctx, tx, []*part{&all}, longestRetention)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +190,7 @@ func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter che
 	for i := range a.rows {
 		a.out.add(&a.rows[i])
 	}
-	if err := versions.save(tx, longestRetention); err != nil {
+	if err := versions.save(tx); err != nil {
 		return nil, err
 	}
 	return nil, a.out.send(tx)
@@ -203,7 +203,7 @@ func (a *replayAttempt) judge(ctx context.Context, tx checkpoint.Txn, row *mappi
 	}
 	var stored []byte
 	if row.Versioned() {
-		stored = v.stored[idOf(row)]
+		stored = v.stored(row)
 	}
 	written, _ := a.written.Load(idOf(row))
 	last, ours := written.(lastWrite)

@@ -15,6 +15,7 @@ import (
 	"github.com/kinespan/kinespan/internal/instant"
 	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/internal/wire"
 )
 
 // Spanner's limits on one value.
@@ -76,7 +77,7 @@ func (c *Converter) Release() {
 func (c *Converter) Append(dst []byte, t *Target, v jsontree.Value) ([]byte, error) {
 	switch column := t.Column; {
 	case v.Kind() == jsontree.Null && column.Nullable:
-		return appendNull(dst), nil
+		return wire.AppendNull(dst), nil
 	case v.Kind() == jsontree.Null && (column.Kind != schema.JSON || column.Array):
 		return dst, ErrNull
 	case column.Array:
@@ -92,12 +93,12 @@ func (c *Converter) appendArray(dst []byte, t *Target, v jsontree.Value) (_ []by
 	start, count := len(dst), 0
 	for element := range v.Children() {
 		if element.Kind() == jsontree.Null {
-			dst = appendNull(dst)
+			dst = wire.AppendNull(dst)
 		} else if dst, err = c.appendScalar(dst, t, element); err != nil {
 			return dst, fmt.Errorf("element %d: %w", count, err)
 		}
 		count++
-		least := len(dst) - start - count*maxCellOverhead // that Spanner stores: it alone refuses an array that is just over
+		least := len(dst) - start - count*wire.MaxCellOverhead // that Spanner stores: it alone refuses an array that is just over
 		if t.Column.Kind == schema.Bytes {
 			least = base64.RawStdEncoding.DecodedLen(least)
 		}
@@ -105,7 +106,7 @@ func (c *Converter) appendArray(dst []byte, t *Target, v jsontree.Value) (_ []by
 			return dst, errTooLarge
 		}
 	}
-	return wrapList(dst, start), nil
+	return wire.WrapList(dst, start), nil
 }
 
 func (c *Converter) appendScalar(dst []byte, t *Target, v jsontree.Value) (_ []byte, err error) {
@@ -137,7 +138,7 @@ func (c *Converter) appendScalar(dst []byte, t *Target, v jsontree.Value) (_ []b
 	if err != nil {
 		return dst, err
 	}
-	return appendText(dst, text), nil
+	return wire.AppendText(dst, text), nil
 }
 
 func wrongKind(v jsontree.Value) error { return fmt.Errorf("it is %s", v.Kind()) }
@@ -177,7 +178,7 @@ func toString(t *Target, v jsontree.Value) ([]byte, error) {
 
 func appendBool(dst []byte, v jsontree.Value) ([]byte, error) {
 	if v.Kind() == jsontree.Bool {
-		return appendTruth(dst, v.Text()[0] == 't'), nil
+		return wire.AppendBool(dst, v.Text()[0] == 't'), nil
 	}
 	text, err := spelling(v)
 	if err != nil {
@@ -185,7 +186,7 @@ func appendBool(dst []byte, v jsontree.Value) ([]byte, error) {
 	}
 	for i, word := range [...]string{"0", "1", "false", "true", "f", "t", "no", "yes"} {
 		if bytes.EqualFold(text, []byte(word)) {
-			return appendTruth(dst, i%2 == 1), nil
+			return wire.AppendBool(dst, i%2 == 1), nil
 		}
 	}
 	return dst, errors.New("it is not true, false, 1 or 0")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kinespan/kinespan/internal/decimal"
 	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/internal/wire"
 )
 
 // MaxKeyBytes is Spanner's limit on the size of a key.
@@ -18,7 +19,7 @@ const MaxKeyBytes = 8 << 10
 // and none is a prefix of another. Databases store the bytes, so the encoding must never change.
 func (c *Converter) AppendKey(dst []byte, part schema.KeyPart, cells []byte) (_ []byte, size int) {
 	start := len(dst)
-	if tag, contents := openCell(cells); tag == tagNull {
+	if tag, contents := wire.Open(cells); tag == wire.Null {
 		dst = append(dst, 0)
 	} else {
 		dst, size = c.appendKeyValue(append(dst, 1), part.Column.Kind, tag, contents)
@@ -29,7 +30,7 @@ func (c *Converter) AppendKey(dst []byte, part schema.KeyPart, cells []byte) (_ 
 	return dst, size
 }
 
-func (c *Converter) appendKeyValue(dst []byte, kind schema.Kind, tag byte, contents []byte) ([]byte, int) {
+func (c *Converter) appendKeyValue(dst []byte, kind schema.Kind, tag wire.Kind, contents []byte) ([]byte, int) {
 	switch kind {
 	case schema.Int64:
 		return binary.BigEndian.AppendUint64(dst, parseInt64(contents)+1<<63), 8
@@ -66,10 +67,10 @@ func parseInt64(text []byte) (n uint64) {
 	return n
 }
 
-func orderedFloat(tag byte, contents []byte) uint64 {
+func orderedFloat(tag wire.Kind, contents []byte) uint64 {
 	var f float64
 	switch {
-	case tag == tagNumber:
+	case tag == wire.Number:
 		f = math.Float64frombits(binary.LittleEndian.Uint64(contents))
 	case contents[0] == 'I':
 		f = math.Inf(1)

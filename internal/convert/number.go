@@ -10,6 +10,7 @@ import (
 	"github.com/kinespan/kinespan/internal/decimal"
 	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/internal/wire"
 )
 
 var (
@@ -138,14 +139,14 @@ func (c *Converter) appendFloat(dst []byte, t *Target, v jsontree.Value) ([]byte
 	text := v.Text()
 	if v.Kind() != jsontree.Number || t.Scaled {
 		if f, ok := readNonFinite(v); ok {
-			return appendNumber(dst, f), nil
+			return wire.AppendNumber(dst, f), nil
 		}
 		d, err := c.readNumber(t, v)
 		if err != nil {
 			return dst, err
 		}
 		if d.Sign() == 0 && bytes.HasPrefix(text, []byte("-")) {
-			return appendNumber(dst, math.Copysign(0, -1)), nil
+			return wire.AppendNumber(dst, math.Copysign(0, -1)), nil
 		}
 		c.text = d.AppendJSON(c.text[:0])
 		text = c.text
@@ -158,7 +159,7 @@ func (c *Converter) appendFloat(dst []byte, t *Target, v jsontree.Value) ([]byte
 	if err != nil {
 		return dst, err
 	}
-	return appendNumber(dst, f), nil
+	return wire.AppendNumber(dst, f), nil
 }
 
 // parseFloat returns the float that is nearest to a JSON number, unless that is infinity or a false zero.
