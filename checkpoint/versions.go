@@ -60,8 +60,7 @@ func (t Txn) SaveVersions(versions []Version) error {
 	if len(versions) == 0 {
 		return nil
 	}
-	var row, text, expires []byte
-	rows := make([]byte, 0, len(versions)*160)
+	var rows, row, text, expires []byte
 	for i, v := range versions {
 		if i == 0 || !v.Expiry.Equal(versions[i-1].Expiry) {
 			expires = v.Expiry.UTC().AppendFormat(expires[:0], time.RFC3339)
@@ -70,7 +69,10 @@ func (t Txn) SaveVersions(versions []Version) error {
 		text = base64.StdEncoding.AppendEncode(text[:0], []byte(v.key))
 		row = wire.AppendText(row, text)
 		text = base64.StdEncoding.AppendEncode(text[:0], v.Value)
-		rows = wire.AppendRow(rows, wire.AppendText(wire.AppendText(row, text), expires))
+		if row = wire.AppendText(wire.AppendText(row, text), expires); i == 0 {
+			rows = make([]byte, 0, len(versions)*(len(row)+8))
+		}
+		rows = wire.AppendRow(rows, row)
 	}
 	write := &spannerpb.Mutation_Write{Table: versionsTable, Columns: []string{"pipeline", "table_name", "row_key", "version", "expires_at"}}
 	write.ProtoReflect().SetUnknown(rows)

@@ -21,8 +21,9 @@ func (m *Mapper) addRow(b *binding, mode settings.WriteMode, version []byte) *Er
 		s.batch, batch.extra = batch.number, batch.extra+s.size
 	}
 	arena, start := batch.arena, len(batch.arena)
-	for _, position := range s.positions {
+	for _, cell := range s.cells {
 		var err error
+		position := cell.column.Position
 		b.table.cells[position] = len(arena)
 		if arena, err = m.converter.Append(arena, &b.columns[position].Target, b.values[position]); err != nil {
 			return b.badValue(position, err)

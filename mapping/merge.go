@@ -81,6 +81,7 @@ func (r *Row) mergeNewer(entry *version.Entry) (*Row, *Error) {
 		return r, nil
 	}
 	absent := c.absent
+	entry.Columns = slices.Grow(entry.Columns, max(len(r.Shape.cells)-len(entry.Columns), 0))
 	return r.only(r.Shape.Mode, func(column *schema.Column, id version.ColumnID, size int) bool {
 		if len(absent) == 0 || absent[0] != column {
 			entry.Set(version.Column{ID: id, Sent: entry.Complete, Large: c.omitsLOBs && size >= largeValue})

@@ -16,6 +16,7 @@ import (
 type table struct {
 	*schema.Table
 	folded map[string][]*schema.Column
+	all    []cell // of each column
 
 	// prefix starts the sort keys of the table's family, and rootParts of the key follow it.
 	prefix    []byte
@@ -24,19 +25,19 @@ type table struct {
 
 	shapes  map[string]*shape
 	last    *shape
-	pattern []byte // scratch: a shape's key
-	cells   []int  // scratch: where each column's cell starts
+	pattern []byte           // scratch: a shape's key
+	chosen  []*schema.Column // scratch: a shape's columns
+	cells   []int            // scratch: where each column's cell starts
 }
 
 // shape is a Shape with what it takes to make its rows.
 type shape struct {
 	Shape
-	pattern   []byte
-	positions []int // of Columns
-	hasKey    bool
-	err       *Error // why no row can have this shape
-	size      int
-	batch     int // the last one whose size counts it
+	pattern []byte
+	hasKey  bool
+	err     *Error // why no row can have this shape
+	size    int
+	batch   int // the last one whose size counts it
 }
 
 func newTable(t *schema.Table) *table {
@@ -44,11 +45,13 @@ func newTable(t *schema.Table) *table {
 	name := fnv.New32a()
 	name.Write([]byte(root.Name))
 	folded := map[string][]*schema.Column{}
-	for _, c := range t.Columns {
+	all := make([]cell, len(t.Columns))
+	for i, c := range t.Columns {
+		all[i] = cell{c, version.IDOf(c.Name), t.InKey(c)}
 		folded[fold(c.Name)] = append(folded[fold(c.Name)], c)
 	}
 	return &table{
-		Table: t, folded: folded, prefix: name.Sum(nil), rootParts: len(root.Key),
+		Table: t, folded: folded, all: all, prefix: name.Sum(nil), rootParts: len(root.Key),
 		sortable: !slices.ContainsFunc(root.Family(), orderMatters),
 		shapes:   map[string]*shape{}, cells: make([]int, len(t.Columns)),
 	}
@@ -89,21 +92,25 @@ func (t *table) shapeOf(mode settings.WriteMode, values []jsontree.Value) (s *sh
 func (t *table) newShape(mode settings.WriteMode, has func(*schema.Column) bool) *shape {
 	s := &shape{Shape: Shape{Table: t.Table, Mode: mode}, pattern: bytes.Clone(t.pattern), hasKey: true}
 	s.err = t.checkColumns(mode, has, "has no value")
-	columns := make([]*schema.Column, 0, len(t.Columns))
+	columns := t.chosen[:0]
 	for _, part := range t.Key {
 		columns = append(columns, part.Column)
 		s.hasKey = s.hasKey && has(part.Column)
 	}
 	if s.Cells = t.DeleteCells(); mode != settings.Delete {
-		columns = slices.DeleteFunc(append(columns[:0], t.Columns...), func(c *schema.Column) bool { return !has(c) })
+		columns = columns[:0]
+		for _, c := range t.Columns {
+			if has(c) {
+				columns = append(columns, c)
+			}
+		}
 		s.Cells = t.WriteCells(columns, mode != settings.Update)
 	}
-	s.Columns, s.positions = columnNames(columns), make([]int, len(columns))
-	s.cells = make([]cell, len(columns))
+	t.chosen, s.Columns, s.cells = columns, columnNames(columns), make([]cell, len(columns))
 	for i, c := range columns {
-		s.positions[i], s.cells[i] = c.Position, cell{c, version.IDOf(c.Name), t.InKey(c)}
+		s.cells[i] = t.all[c.Position]
 	}
-	s.size = int(unsafe.Sizeof(*s)) + len(s.pattern) + len(columns)*int(unsafe.Sizeof("")+unsafe.Sizeof(0)+unsafe.Sizeof(cell{}))
+	s.size = int(unsafe.Sizeof(*s)) + len(s.pattern) + len(columns)*int(unsafe.Sizeof("")+unsafe.Sizeof(cell{}))
 	return s
 }
 

@@ -74,14 +74,10 @@ func (t *Table) Family() []*Table {
 // write can change. Only a write that may create the row changes the entries of indexes on other columns.
 func (t *Table) WriteCells(written []*Column, mayCreate bool) int {
 	affected := func(c *Column) bool { return c.Generated || slices.Contains(written, c) }
-	cells, derived := 0, false
+	cells, derived := len(written), false
 	for _, c := range t.Columns {
-		switch {
-		case slices.Contains(written, c):
-			cells++
-		case c.Generated || c.HasDefault && mayCreate:
-			cells++
-			derived = true
+		if (c.Generated || c.HasDefault && mayCreate) && !slices.Contains(written, c) {
+			cells, derived = cells+1, true
 		}
 	}
 	if derived {
