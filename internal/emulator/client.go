@@ -3,6 +3,7 @@ package emulator
 import (
 	"context"
 	"math"
+	"os"
 
 	"cloud.google.com/go/spanner"
 	"cloud.google.com/go/spanner/admin/instance/apiv1/instancepb"
@@ -11,12 +12,17 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 )
 
+// nowhere is a value of SPANNER_EMULATOR_HOST that names no emulator.
+const nowhere = "127.0.0.1:1"
+
 // ClientOptions points a Spanner data or admin client at the emulator, or a
 // proxy for it, at addr, with no credential look-up. They win over
-// SPANNER_EMULATOR_HOST. A data client also needs
-// [spanner.ClientConfig.DisableNativeMetrics], or it probes Google's metadata
-// server; [NewClient] sets both.
+// SPANNER_EMULATOR_HOST, which it sets for this process if it is unset:
+// nothing else keeps a data client from probing Google's metadata server.
 func ClientOptions(addr string) []option.ClientOption {
+	if os.Getenv(hostVariable) == "" {
+		_ = os.Setenv(hostVariable, nowhere) // fails only for a wrong name
+	}
 	return []option.ClientOption{
 		option.WithEndpoint(target(addr)),
 		option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())),

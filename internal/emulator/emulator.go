@@ -57,7 +57,7 @@ func (e *Emulator) Close() {
 }
 
 func start(ctx context.Context, releases string) (*Emulator, error) {
-	if host := strings.TrimSpace(os.Getenv(hostVariable)); host != "" {
+	if host := strings.TrimSpace(os.Getenv(hostVariable)); host != "" && host != nowhere {
 		return attach(ctx, host)
 	}
 	sources := []struct {
