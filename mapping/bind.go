@@ -110,7 +110,7 @@ func (p *Plan) specsFor(r *route, t *table) (map[*schema.Column]columnSpec, erro
 func checkSpec(spec columnSpec, t *table) (*schema.Column, error) {
 	found := t.matchColumns(spec.name)
 	if len(found) != 1 {
-		return nil, spec.fault("table %s has no column %s%s", t.Name, spec.name, suggest(spec.name, columnNames(t.Columns)))
+		return nil, spec.fault("table %s has no column %s%s", t.Name, spec.name, didYouMean(spec.name, columnNames(t.Columns)))
 	}
 	column := found[0]
 	var problem string
@@ -166,7 +166,7 @@ func (p *Plan) bindExtra(b *binding) error {
 	switch column := t.Column(name); {
 	case column == nil && b.route.table == nil:
 	case column == nil:
-		return b.route.fault("RECORD_EXTRA_COLUMN: table %s has no column %s%s", t.Name, name, suggest(name, columnNames(t.Columns)))
+		return b.route.fault("RECORD_EXTRA_COLUMN: table %s has no column %s%s", t.Name, name, didYouMean(name, columnNames(t.Columns)))
 	case column.Kind != schema.JSON || column.Array || column.Generated:
 		return b.route.fault("RECORD_EXTRA_COLUMN: column %s is not a JSON column that can be written", describe(t, column))
 	case !b.columns[column.Position].byName:

@@ -70,7 +70,7 @@ func (b *binding) newField(name string) *field {
 		f.position = noColumn
 		if b.strict && b.extra == nil {
 			f.err = errorf(UnknownField, "field %q has no column in %s%s; add one, or set RECORD_EXTRA_COLUMN or RECORD_UNKNOWN_FIELDS=ignore",
-				name, t.Name, suggest(name, columnNames(t.Columns)))
+				name, t.Name, didYouMean(name, columnNames(t.Columns)))
 		}
 	}
 	return f

@@ -167,7 +167,7 @@ func unknownTable(s *schema.Schema, name string) *Error {
 	if name == "" {
 		return errorf(UnknownTable, "the event names no table; set SPANNER_TABLE")
 	}
-	return errorf(UnknownTable, "the database has no table %.*q%s; create it, or give the event a route", maxName, name, suggest(name, tableNames(s)))
+	return errorf(UnknownTable, "the database has no table %.*q%s; create it, or give the event a route", maxName, name, didYouMean(name, tableNames(s)))
 }
 
 // evaluate fills the binding's values from the scope's data.

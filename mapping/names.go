@@ -6,20 +6,16 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/internal/suggest"
 )
-
-var separators = strings.NewReplacer("_", "", "-", "")
-
-// fold makes user_id, User-ID and UserId equal.
-func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 // match returns the items that name names best: exactly, else but for case, else but for _ and - too.
 func match[T any](items []T, name string, nameOf func(T) string) (found []T) {
-	folded := fold(name)
+	folded := suggest.Fold(name)
 	for _, same := range []func(string) bool{
 		func(other string) bool { return other == name },
 		func(other string) bool { return strings.EqualFold(other, name) },
-		func(other string) bool { return fold(other) == folded },
+		func(other string) bool { return suggest.Fold(other) == folded },
 	} {
 		for _, item := range items {
 			if same(nameOf(item)) {
@@ -34,7 +30,7 @@ func match[T any](items []T, name string, nameOf func(T) string) (found []T) {
 }
 
 func (t *table) matchColumns(name string) []*schema.Column {
-	return match(t.folded[fold(name)], name, func(c *schema.Column) string { return c.Name })
+	return match(t.folded[suggest.Fold(name)], name, func(c *schema.Column) string { return c.Name })
 }
 
 // matchTable returns the table for a source's table: the one in a schema of the same name, if there is one.
@@ -73,17 +69,17 @@ func columnNames(columns []*schema.Column) []string {
 // maxName is more than the length of any name in Spanner, and as much of a name as a message shows.
 const maxName = 300
 
-// suggest returns " (did you mean X?)" if one of the names is close to the wrong one.
-func suggest(wrong string, names []string) string {
+// didYouMean returns " (did you mean X?)" if one of the names is close to the wrong one.
+func didYouMean(wrong string, names []string) string {
 	if len(wrong) > maxName {
 		return ""
 	}
 	best, bound := "", 2+len(wrong)/5
 	for _, name := range names {
 		_, unqualified, _ := strings.Cut(name, ".")
-		if d := levenshtein.ComputeDistance(fold(wrong), fold(name)); d <= bound && d < len(wrong) {
+		if d := levenshtein.ComputeDistance(suggest.Fold(wrong), suggest.Fold(name)); d <= bound && d < len(wrong) {
 			best, bound = name, d-1
-		} else if best == "" && fold(unqualified) == fold(wrong) {
+		} else if best == "" && suggest.Fold(unqualified) == suggest.Fold(wrong) {
 			best = name
 		}
 	}

@@ -72,6 +72,18 @@ func (p *Plan) Schema() *schema.Schema { return p.schema }
 // Tables returns the tables that the options name. A change feed or a function may write others too.
 func (p *Plan) Tables() []*schema.Table { return slices.Clone(p.tables) }
 
+// Deletes reports whether events may delete rows of a table, and whether all those deletes leave a version.
+func (p *Plan) Deletes(t *schema.Table) (may, versioned bool) {
+	versioned = true
+	feed := p.options.Format.IsChangeFeed()
+	for _, r := range p.routes {
+		if !r.skip && (r.table == nil || r.table == t) && (r.mode == settings.Delete || feed && !r.writeDeletes) {
+			may, versioned = true, versioned && !r.unversioned && (feed || len(r.version) > 0)
+		}
+	}
+	return may, versioned
+}
+
 // Keys returns a short fingerprint of what decides an event's tables and keys. Other columns, skip routes,
 // white space and comments do not change it.
 func (p *Plan) Keys() string { return p.keys }
@@ -83,7 +95,7 @@ func (p *Plan) resolve(r *route, keys io.Writer) error {
 	switch {
 	case name != "":
 		if r.table = p.schema.Table(name); r.table == nil {
-			return r.fault("the database has no table %s%s", name, suggest(name, tableNames(p.schema)))
+			return r.fault("the database has no table %s%s", name, didYouMean(name, tableNames(p.schema)))
 		}
 		if !slices.Contains(p.tables, r.table) {
 			p.tables = append(p.tables, r.table)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/internal/suggest"
 	"github.com/kinespan/kinespan/internal/version"
 	"github.com/kinespan/kinespan/settings"
 )
@@ -48,7 +49,7 @@ func newTable(t *schema.Table) *table {
 	all := make([]cell, len(t.Columns))
 	for i, c := range t.Columns {
 		all[i] = cell{c, version.IDOf(c.Name), t.InKey(c)}
-		folded[fold(c.Name)] = append(folded[fold(c.Name)], c)
+		folded[suggest.Fold(c.Name)] = append(folded[suggest.Fold(c.Name)], c)
 	}
 	return &table{
 		Table: t, folded: folded, all: all, prefix: name.Sum(nil), rootParts: len(root.Key),

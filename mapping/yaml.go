@@ -176,7 +176,7 @@ func (p *routeParser) object(node *yaml.Node, known keys) {
 		if found := match(names, key.Value, func(name string) string { return name }); found != nil {
 			known[found[0]](value)
 		} else {
-			p.fail(key, "unknown key %s%s; the keys here are %s", key.Value, suggest(key.Value, names), strings.Join(names, ", "))
+			p.fail(key, "unknown key %s%s; the keys here are %s", key.Value, didYouMean(key.Value, names), strings.Join(names, ", "))
 		}
 	})
 }
