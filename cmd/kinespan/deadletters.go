@@ -80,15 +80,15 @@ func replayLettersCommand() *cobra.Command {
 		Long: `Put dead letters through the mapping and schema as they are now, in stream order. Each is applied and removed
 in one transaction, so it is safe to run this twice, or beside the daemon.
 
-A letter is never written over a row that may be newer, unless --overwrite says so. It stays, with the cause
-"superseded" if a version shows that the row is newer, and "held" if the row exists and nothing tells.
+A letter never undoes a later change or delete by the pipeline, unless --overwrite says so. It stays, with the
+cause "superseded" if a version shows that its row is newer, and "held" if that may be so and nothing tells.
 It exits 1 if a letter is held or still fails.`,
 		Example: `  kinespan dead-letters replay
   kinespan dead-letters replay --cause held --overwrite`,
 		Args: cobra.NoArgs,
 	}
 	filter := addFilterFlags(cmd)
-	overwrite := cmd.Flags().Bool("overwrite", false, "write letters even over newer rows")
+	overwrite := cmd.Flags().Bool("overwrite", false, "write letters even over newer or deleted rows")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return withPipeline(cmd, settings.NeedTable, func(db *cli.Database, s settings.Settings) error {
 			return letters.Replay(cmd.Context(), db, s, *filter, *overwrite, cmd.OutOrStdout(), cmd.ErrOrStderr())

@@ -2,8 +2,11 @@ package commandtest
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,7 +16,11 @@ import (
 	"github.com/kinespan/kinespan/internal/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	// Several tests do little but wait for the daemon's timers, and on two cores would keep the rest from running.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))) // -parallel is parsed later, and wins
+	rig.Main(m)
+}
 
 const (
 	reportFailures = "SPANNER_FAILURE_MODE=REPORT_FAILURES"

@@ -130,6 +130,39 @@ func TestReplayWithoutVersionsLeavesRowsThatExist(t *testing.T) {
 	})
 }
 
+func TestReplayDoesNotBringBackADeletedRow(t *testing.T) {
+	t.Parallel()
+	const routes = "RECORD_MAPPING=[{when: '!has(data.gone)', version: %s}, {when: has(data.gone), mode: delete, version: %s}]"
+	bothHeld := [][]any{{"held"}, {"held"}}
+	for name, c := range map[string]struct {
+		ofWrites, ofDeletes string
+		age                 time.Duration
+		code                int
+		rows, stays         [][]any
+	}{
+		"versions":              {"data.amount", "data.amount", 0, 0, [][]any{{"2", nil}}, [][]any{{"superseded"}}},
+		"no versions":           {"none", "none", 0, 1, nil, bothHeld},
+		"deletes have none":     {"data.amount", "none", 0, 1, nil, bothHeld},
+		"versions have expired": {"data.amount", "data.amount", 30 * 24 * time.Hour, 1, nil, bothHeld},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, mapping := inGoogleSQL(t, 1), fmt.Sprintf(routes, c.ofWrites, c.ofDeletes)
+			w.Put("key", `{"id":1,"amount":1,"colour":"red"} {"id":1,"amount":2,"gone":true} {"id":2,"amount":1,"colour":"red"}`)
+			w.drain(reportFailures, mapping)
+			if c.age > 0 {
+				w.DB.Exec(fmt.Sprintf("UPDATE kinespan_dead_letters SET arrival_time = '%s' WHERE TRUE", time.Now().Add(-c.age).Format(time.RFC3339)))
+				w.DB.Exec("DELETE FROM kinespan_versions WHERE TRUE")
+			}
+			w.run(c.code, mapping, ignoreUnknown, "dead-letters", "replay")
+			assert.ElementsMatch(t, c.rows, w.notes())
+			assert.Equal(t, c.stays, w.causes())
+
+			w.run(0, mapping, ignoreUnknown, "dead-letters", "replay", "--overwrite")
+			assert.Equal(t, 2, w.DB.Count("orders"))
+		})
+	}
+}
+
 func TestReplayLeavesARowThatChangesBetweenItsLetters(t *testing.T) {
 	w := inGoogleSQL(t, 1)
 	w.Put("key", `{"id":1,"note":"first","colour":"red"} {"id":1,"note":"second","colour":"red"}`)

@@ -8,13 +8,12 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
 	"github.com/kinespan/kinespan/checkpoint"
 	"github.com/kinespan/kinespan/internal/cli"
+	"github.com/kinespan/kinespan/internal/progress"
 	"github.com/kinespan/kinespan/internal/record"
 	"github.com/kinespan/kinespan/mapping"
 	"github.com/kinespan/kinespan/settings"
@@ -22,7 +21,7 @@ import (
 )
 
 // Replay puts letters through today's mapping. It returns an error if any of them still needs a decision
-// or a fix. Progress goes to log.
+// or a fix. Progress goes to log, if that is a terminal.
 func Replay(ctx context.Context, db *cli.Database, s settings.Settings, f Filter, overwrite bool, out, log io.Writer) error {
 	plan, err := db.Plan(s)
 	if err != nil {
@@ -43,10 +42,12 @@ func Replay(ctx context.Context, db *cli.Database, s settings.Settings, f Filter
 		Replay: writer.Replay{DB: db.DB, Store: db.Store, Overwrite: overwrite},
 		plan:   plan, concurrency: s.Spanner.MaxConcurrentCommits, shards: shards,
 		outcomes: make(map[checkpoint.LetterID]writer.Outcome, len(ids)),
-		progress: rate.Sometimes{Interval: 5 * time.Second}, log: log, total: len(ids),
+		status:   progress.New(log, "dead letters"),
 	}
-	r.progress.Do(func() {}) // a quick replay says nothing
+	r.status.Total.Store(int64(len(ids)))
+	hide := r.status.Show()
 	err = r.untilSettled(ctx, ids)
+	hide()
 	return cmp.Or(err, r.report(out))
 }
 
@@ -55,12 +56,10 @@ type replay struct {
 	plan        *mapping.Plan
 	concurrency int
 	shards      []checkpoint.Shard
+	status      *progress.Line
 
 	mu       sync.Mutex
 	outcomes map[checkpoint.LetterID]writer.Outcome
-	progress rate.Sometimes
-	log      io.Writer
-	total    int
 }
 
 // untilSettled replays letters, and again those whose parent rows may have been among the others.
@@ -119,6 +118,9 @@ func (r *replay) inOrder(ctx context.Context, ids []checkpoint.LetterID) error {
 			events = append(events, batch.Events...)
 			return nil
 		})
+		if !r.Overwrite {
+			holdUntraceable(r.plan, l, events)
+		}
 		return events, err
 	}
 	for _, id := range ids {
@@ -128,7 +130,8 @@ func (r *replay) inOrder(ctx context.Context, ids []checkpoint.LetterID) error {
 		}
 		r.mu.Lock()
 		r.outcomes[id] = outcome
-		r.progress.Do(func() { fmt.Fprintf(r.log, "%d of %d\n", len(r.outcomes), r.total) })
+		r.status.Count.Store(int64(len(r.outcomes)))
+		r.status.Done.Store(int64(len(r.outcomes)))
 		r.mu.Unlock()
 	}
 	return nil
@@ -162,7 +165,7 @@ func (r *replay) report(out io.Writer) error {
 	say(skipped, "Removed %s that the mapping now skips.")
 	say(gone, "Passed over %s that someone else had removed.")
 	say(superseded, "Kept %s whose rows are newer: `kinespan dead-letters drop --cause superseded`.")
-	say(held, "Kept %s whose rows exist and may be newer: `kinespan dead-letters replay --cause held --overwrite`, or drop them.")
+	say(held, "Kept %s whose rows may have changed or been deleted since: `kinespan dead-letters replay --cause held --overwrite`, or drop them.")
 	if len(kept) > 0 {
 		fmt.Fprintf(out, "Still failing: %v. `kinespan dead-letters list` says why.\n", kept)
 	}
