@@ -41,9 +41,3 @@ It exits 1 if a line fails, and 2 for wrong settings. With --sample, KINESIS_STR
 	cmd.Flags().IntVar(&o.Show, "show", 3, "print the rows of this many `events`")
 	root.AddCommand(cmd)
 }
-
-func addSampleFlags(cmd *cobra.Command, file *string, records *int) {
-	cmd.Flags().StringVar(file, "sample", "", "take the records from this `file` (- for standard input) in place of the stream")
-	cmd.Flags().IntVar(records, "records", 1000, "the most recent `records` to read from the stream")
-	cmd.MarkFlagsMutuallyExclusive("sample", "records")
-}

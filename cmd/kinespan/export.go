@@ -3,14 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"cloud.google.com/go/spanner"
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
-	"github.com/kinespan/kinespan/internal/database"
+	"github.com/kinespan/kinespan/internal/cli"
 	"github.com/kinespan/kinespan/internal/export"
 	"github.com/kinespan/kinespan/internal/progress"
 	"github.com/kinespan/kinespan/settings"
@@ -26,7 +24,12 @@ particular order. The daemon reads the lines back to the same values. The read t
 		Example: `  kinespan export --table Orders > orders.jsonl
   kinespan export --table Orders --columns Id,Total --exact-staleness 15s
   kinespan export --sql 'SELECT Id, Total FROM Orders ORDER BY Total DESC LIMIT 10' --no-batching`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("%q needs a flag before it: --table or --sql", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return runExport(cmd, o) },
 	}
 	flags := cmd.Flags()
@@ -35,6 +38,7 @@ particular order. The daemon reads the lines back to the same values. The read t
 	flags.StringSliceVar(&o.Columns, "columns", nil, "its `columns`, with commas between (default all but the generated ones)")
 	flags.StringVar(&o.SQL, "sql", "", "a `query` to export, in place of a table")
 	flags.BoolVar(&o.JSONText, "json-text", false, "write JSON columns as strings, so that a JSON null differs from SQL NULL")
+	flags.BoolVar(&o.MergeNulls, "merge-nulls", false, "write a JSON null just as SQL NULL is written, in place of failing")
 	flags.BoolVar(&o.NoBatching, "no-batching", false, "read in one piece, for queries that cannot be partitioned")
 	flags.IntVar(&o.Parallelism, "parallelism", 4, "partitions read at once")
 	flags.BoolVar(&o.DataBoost, "data-boost", false, "read with Data Boost, which spares the instance and is billed apart")
@@ -45,6 +49,7 @@ particular order. The daemon reads the lines back to the same values. The read t
 	flags.Func("exact-staleness", "read as of this `duration` ago", stalenessBound(&o.Bound, spanner.ExactStaleness))
 	flags.Func("max-staleness", "read as of this `duration` ago or later", stalenessBound(&o.Bound, spanner.MaxStaleness))
 	cmd.MarkFlagsMutuallyExclusive("strong", "read-timestamp", "min-read-timestamp", "exact-staleness", "max-staleness")
+	cmd.MarkFlagsMutuallyExclusive("json-text", "merge-nulls")
 	cmd.MarkFlagsMutuallyExclusive("sql", "table")
 	cmd.MarkFlagsMutuallyExclusive("sql", "columns")
 	root.AddCommand(cmd)
@@ -58,31 +63,24 @@ func runExport(cmd *cobra.Command, o export.Options) error {
 	if !cmd.Flags().Changed("table") && !cmd.Flags().Changed("sql") {
 		o.Table = s.Spanner.Table
 	}
-	switch {
-	case strings.TrimSpace(o.Table+o.SQL) == "":
-		return usageError{errors.New("say what to export: --table or --sql")}
-	case o.DataBoost && o.NoBatching:
-		return usageError{errors.New("--data-boost reads partitions only, so it conflicts with --no-batching")}
-	case o.Parallelism < 1 || o.Parallelism > 256:
-		return usageError{errors.New("--parallelism must be from 1 to 256")}
-	case o.IdleTimeout < 0:
-		return usageError{errors.New("--idle-timeout must not be negative")}
+	if err := o.Check(); err != nil {
+		return usageError{err}
 	}
-	client, err := database.NewClient(cmd.Context(), s.Spanner, zap.NewNop())
+	db, err := cli.Dial(cmd.Context(), s.Spanner)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer db.Client.Close()
 	status := progress.New(cmd.ErrOrStderr(), "rows")
 	if !progress.IsTerminal(cmd.OutOrStdout()) {
 		defer status.Show()()
 	}
-	return export.Run(cmd.Context(), database.New(client, s.Spanner, zap.NewNop()), o, cmd.OutOrStdout(), status)
+	return export.Run(cmd.Context(), db, o, cmd.OutOrStdout(), status)
 }
 
 func timeBound(bound *spanner.TimestampBound, of func(time.Time) spanner.TimestampBound) func(string) error {
 	return func(text string) error {
-		at, err := parsePastTime(text)
+		at, err := cli.ParsePastTime(text, time.Now(), clockSlack)
 		*bound = of(at)
 		return err
 	}
@@ -97,16 +95,4 @@ func stalenessBound(bound *spanner.TimestampBound, of func(time.Duration) spanne
 		*bound = of(staleness)
 		return nil
 	}
-}
-
-// parsePastTime reads a time as the settings do. It allows for this machine's clock being a little slow.
-func parsePastTime(text string) (time.Time, error) {
-	var at settings.Time
-	if err := at.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
-		return at.Time, err
-	}
-	if time.Until(at.Time) > 10*time.Second {
-		return at.Time, fmt.Errorf("%s is in the future", at.Format(time.RFC3339))
-	}
-	return at.Time, nil
 }

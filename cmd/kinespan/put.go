@@ -2,9 +2,12 @@ package main
 
 import (
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kinespan/kinespan/internal/cli"
 	"github.com/kinespan/kinespan/internal/progress"
 	"github.com/kinespan/kinespan/internal/put"
 	"github.com/kinespan/kinespan/reader"
@@ -42,10 +45,7 @@ it says where to resume.`,
 	flags.DurationVar(&a.MaxBufferedTime, "aggregate-max-time", a.MaxBufferedTime, "how long a line waits for its aggregate to fill")
 	flags.DurationVar(&a.RefreshInterval, "shard-refresh", a.RefreshInterval, "how often the shards are listed again")
 	flags.BoolVar(&d.Export, "dynamodb-export", false, "the files are a DynamoDB export: send its items as snapshot changes")
-	flags.Func("as-of", "the `time` that the export shows; later changes win over its items", func(text string) (err error) {
-		d.AsOf, err = parsePastTime(text)
-		return err
-	})
+	flags.Func("as-of", "the `time` that the export shows; later changes win over its items", asOfFlag(&d.AsOf))
 	flags.StringVar(&d.Table, "dynamodb-table", "", "the exported table's `name`, for a daemon without SPANNER_TABLE")
 	root.AddCommand(cmd)
 }
@@ -70,4 +70,15 @@ func runPut(cmd *cobra.Command, o put.Options) error {
 		defer status.Show()()
 	}
 	return job.Run(cmd.Context(), client, s.Kinesis, cmd.InOrStdin(), status)
+}
+
+// asOfFlag takes neither now nor -1h, by which a later run would make the same items look newer than live changes.
+func asOfFlag(t *time.Time) func(string) error {
+	return func(text string) (err error) {
+		if err := new(settings.Time).UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
+			return err
+		}
+		*t, err = cli.ParsePastTime(text, time.Now(), clockSlack)
+		return err
+	}
 }

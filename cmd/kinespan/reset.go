@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,19 +36,4 @@ deleted and created again. For that, the workers must be stopped.`,
 	})
 	cobra.CheckErr(cmd.MarkFlagRequired("to"))
 	root.AddCommand(cmd)
-}
-
-// addYesFlag returns how a command asks before a change.
-func addYesFlag(cmd *cobra.Command) (confirm func(question string) error) {
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	return func(question string) error {
-		if *yes {
-			return nil
-		}
-		err := cli.Confirm(cmd.Context(), question)
-		if errors.Is(err, cli.ErrNoTerminal) {
-			return usageError{err}
-		}
-		return err
-	}
 }

@@ -54,24 +54,3 @@ With --wait-until it first waits until every record that arrived before that tim
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up waiting after this long, and exit 1 (default never)")
 	root.AddCommand(cmd)
 }
-
-func timeFlag(t *time.Time) func(string) error {
-	return func(text string) (err error) {
-		*t, err = cli.ParseTime(text, time.Now())
-		return err
-	}
-}
-
-// withPipeline runs a command on the state of a pipeline that has run. It may need further settings.
-func withPipeline(cmd *cobra.Command, needs settings.Need, run func(*cli.Database, settings.Settings) error) error {
-	s, err := loadSettings(needs | settings.NeedDatabase | settings.NeedName)
-	if err != nil {
-		return err
-	}
-	db, err := cli.ConnectPipeline(cmd.Context(), s)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return run(db, s)
-}

@@ -3,16 +3,10 @@ package check
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
-
-	"cloud.google.com/go/iam/apiv1/iampb"
-	"cloud.google.com/go/spanner"
-	admin "cloud.google.com/go/spanner/admin/database/apiv1"
 
 	"github.com/kinespan/kinespan/checkpoint"
 	"github.com/kinespan/kinespan/internal/cli"
-	"github.com/kinespan/kinespan/internal/database"
 )
 
 func (c *checker) checkDatabase(ctx context.Context) {
@@ -29,56 +23,6 @@ func (c *checker) checkDatabase(ctx context.Context) {
 		access = "on an emulator"
 	}
 	c.say(pass, "database", "%s, %s, %s", c.settings.Spanner.Database, c.db.Schema.Dialect, access)
-}
-
-var errRollBack = errors.New("only a trial")
-
-func (c *checker) checkPermissions(ctx context.Context) {
-	if c.db == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTime)
-	defer cancel()
-	err := c.db.Update(ctx, "check", func(ctx context.Context, tx *spanner.ReadWriteTransaction) error {
-		if err := tx.Query(ctx, spanner.NewStatement("SELECT 1")).Do(func(*spanner.Row) error { return nil }); err != nil {
-			return err
-		}
-		return errRollBack
-	})
-	if !errors.Is(err, errRollBack) {
-		c.say(fail, "permissions", "begin a read-write transaction: %v", err)
-		return
-	}
-
-	const updateDDL = "spanner.databases.updateDdl"
-	needed := []string{"spanner.databases.read", "spanner.databases.write"}
-	if c.settings.Spanner.DatabaseRole != "" { // whose grants take the place of those
-		needed = []string{"spanner.databases.useRoleBasedAccess"}
-	}
-	if !checkpoint.Installed(c.db.Schema) {
-		needed = append(needed, updateDDL)
-	}
-	switch missing, err := c.lacking(ctx, needed); {
-	case err != nil:
-		c.say(pass, "permissions", "a read-write transaction began and was rolled back; the server does not list permissions (%s)", spanner.ErrCode(err))
-	case slices.Equal(missing, []string{updateDDL}):
-		c.say(fail, "permissions", "creating the state tables needs %s\ngrant it, or have an administrator run what `kinespan ddl` prints", updateDDL)
-	case len(missing) > 0:
-		c.say(fail, "permissions", "missing %s\ngrant roles/spanner.databaseUser on the database, or roles/spanner.fineGrainedAccessUser for a database role", strings.Join(missing, ", "))
-	default:
-		c.say(pass, "permissions", "a read-write transaction began and was rolled back; granted: %s", strings.Join(needed, ", "))
-	}
-}
-
-// lacking returns those of the permissions that IAM does not grant.
-func (c *checker) lacking(ctx context.Context, permissions []string) ([]string, error) {
-	client, err := admin.NewDatabaseAdminClient(ctx, database.ClientOptions(c.settings.Spanner)...)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	granted, err := client.TestIamPermissions(ctx, &iampb.TestIamPermissionsRequest{Resource: c.settings.Spanner.Database, Permissions: permissions})
-	return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return slices.Contains(granted.GetPermissions(), p) }), err
 }
 
 func (c *checker) checkSchema(context.Context) {

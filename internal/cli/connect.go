@@ -28,27 +28,39 @@ const firstContact = 20 * time.Second
 // Database is the database that the settings name, and their pipeline's state in it.
 type Database struct {
 	*database.DB
-	Schemas *database.Schemas
 	// Schema is as it stood at the time of connecting.
 	Schema *schema.Schema
 	Store  *checkpoint.Store
 	name   string
 }
 
-// Connect reads the schema, and changes nothing. The settings must be resolved.
-func Connect(ctx context.Context, s settings.Settings) (*Database, error) {
+// Dial returns a database whose warnings go to standard error. It makes no call yet. The settings must be resolved.
+func Dial(ctx context.Context, s settings.Spanner) (*database.DB, error) {
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message", NameKey: "name", ConsoleSeparator: " "})
 	log := zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zap.WarnLevel)).Named("kinespan:")
-	client, err := database.NewClient(ctx, s.Spanner, log)
+	client, err := database.NewClient(ctx, s, log)
 	if err != nil {
 		return nil, err
 	}
-	db := database.New(client, s.Spanner, log)
-	d := &Database{DB: db, Schemas: database.NewSchemas(db), Store: checkpoint.NewStore(db, s.Pipeline.Name), name: s.Pipeline.Name}
-	ctx, cancel := context.WithTimeoutCause(ctx, firstContact,
+	return database.New(client, s, log), nil
+}
+
+// FirstContact bounds a command's first calls, which would be repeated for minutes against a wrong endpoint.
+func FirstContact(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, firstContact,
 		fmt.Errorf("no answer from Spanner in %v; check the network, SPANNER_ENDPOINT and SPANNER_EMULATOR_HOST", firstContact))
+}
+
+// Connect is [Dial], and reads the schema. It changes nothing.
+func Connect(ctx context.Context, s settings.Settings) (*Database, error) {
+	db, err := Dial(ctx, s.Spanner)
+	if err != nil {
+		return nil, err
+	}
+	d := &Database{DB: db, Store: checkpoint.NewStore(db, s.Pipeline.Name), name: s.Pipeline.Name}
+	ctx, cancel := FirstContact(ctx)
 	defer cancel()
-	if d.Schema, err = d.Schemas.Since(ctx, time.Time{}); err != nil {
+	if d.Schema, err = database.NewSchemas(db).Since(ctx, time.Time{}); err != nil {
 		d.Close()
 		return nil, err
 	}

@@ -35,6 +35,15 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 	return t.Time, nil
 }
 
+// ParsePastTime is [ParseTime] for a time that may be no more than slack after now.
+func ParsePastTime(text string, now time.Time, slack time.Duration) (time.Time, error) {
+	t, err := ParseTime(text, now)
+	if err == nil && t.Sub(now) > slack {
+		err = fmt.Errorf("%s is in the future", Time(t))
+	}
+	return t, err
+}
+
 // Time spells an instant in UTC, so that it can be pasted into a flag.
 func Time(t time.Time) string {
 	if t.IsZero() {

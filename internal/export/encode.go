@@ -14,14 +14,17 @@ import (
 // encoder writes the rows of one result as JSON lines, in the spellings that the mapping reads back.
 type encoder struct {
 	jx.Writer
-	jsonText bool
+	jsonText, mergeNulls bool
+	// notNull names the columns that cannot hold SQL NULL, so that null in them can only be JSON's.
+	notNull []string
+
 	columns  []field
-	// jsonNulls counts the JSON documents that are null, which a reader cannot tell from SQL's NULL.
-	jsonNulls int64
+	jsonNull bool // has been written since the column began
 }
 
 // field is a column, a field of a struct, or the element of an array.
 type field struct {
+	name     string
 	label    []byte // the name and colon, after a comma unless it is the first
 	code     spannerpb.TypeCode
 	children []field
@@ -48,7 +51,7 @@ func newFields(of *spannerpb.StructType) ([]field, error) {
 			label.Comma()
 		}
 		label.FieldStart(name)
-		f.label = label.Buf
+		f.name, f.label = name, label.Buf
 		fields, names = append(fields, f), append(names, name)
 	}
 	return fields, nil
@@ -65,18 +68,26 @@ func newField(of *spannerpb.Type) (f field, err error) {
 	return f, err
 }
 
-func (e *encoder) row(row *spanner.Row) {
-	e.object(e.columns, row.ColumnValue)
-	e.Buf = append(e.Buf, '\n')
-}
-
-func (e *encoder) object(fields []field, value func(int) *structpb.Value) {
+// row refuses a JSON document that is null where a reader would take it for SQL NULL.
+func (e *encoder) row(row *spanner.Row) error {
 	e.ObjStart()
-	for i := range fields {
-		e.Raw(fields[i].label)
-		e.value(&fields[i], value(i))
+	for i := range e.columns {
+		column := &e.columns[i]
+		e.jsonNull = false
+		e.member(column, row.ColumnValue(i))
+		if e.jsonNull && !e.mergeNulls && !slices.Contains(e.notNull, column.name) {
+			return fmt.Errorf("column %s holds a JSON document that is null, which would be read back as SQL NULL; "+
+				"keep the two apart with --json-text (and `json: text` in the mapping that reads it), or accept that with --merge-nulls", column.name)
+		}
 	}
 	e.ObjEnd()
+	e.Buf = append(e.Buf, '\n')
+	return nil
+}
+
+func (e *encoder) member(f *field, v *structpb.Value) {
+	e.Raw(f.label)
+	e.value(f, v)
 }
 
 func (e *encoder) value(f *field, v *structpb.Value) {
@@ -104,9 +115,8 @@ func (e *encoder) text(f *field, text string) {
 	case f.code == spannerpb.TypeCode_INT64, f.code == spannerpb.TypeCode_ENUM:
 		e.RawStr(text)
 	case f.code == spannerpb.TypeCode_JSON && !e.jsonText:
-		if e.RawStr(text); text == "null" { // Spanner normalizes documents, so each is one line
-			e.jsonNulls++
-		}
+		e.RawStr(text) // Spanner normalizes documents, so each is one line
+		e.jsonNull = e.jsonNull || text == "null"
 	default:
 		e.Str(text)
 	}
@@ -114,7 +124,11 @@ func (e *encoder) text(f *field, text string) {
 
 func (e *encoder) list(f *field, values []*structpb.Value) {
 	if f.code == spannerpb.TypeCode_STRUCT {
-		e.object(f.children, func(i int) *structpb.Value { return values[i] })
+		e.ObjStart()
+		for i, member := range values {
+			e.member(&f.children[i], member)
+		}
+		e.ObjEnd()
 		return
 	}
 	e.ArrStart()

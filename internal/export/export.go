@@ -3,11 +3,11 @@ package export
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"cloud.google.com/go/spanner"
@@ -38,13 +38,30 @@ type Options struct {
 	IdleTimeout time.Duration
 	// JSONText writes each JSON document as a string that holds its text.
 	JSONText bool
+	// MergeNulls lets a JSON document that is null be written just as SQL NULL is.
+	MergeNulls bool
+}
+
+// Check returns an error that names the flag at fault.
+func (o Options) Check() error {
+	switch {
+	case strings.TrimSpace(o.Table+o.SQL) == "":
+		return errors.New("say what to export: --table or --sql")
+	case o.DataBoost && o.NoBatching:
+		return errors.New("--data-boost reads partitions only, so it conflicts with --no-batching")
+	case o.Parallelism < 1 || o.Parallelism > 256:
+		return errors.New("--parallelism must be from 1 to 256")
+	case o.IdleTimeout < 0:
+		return errors.New("--idle-timeout must not be negative")
+	}
+	return nil
 }
 
 type exporter struct {
 	Options
-	db        *database.DB
-	status    *progress.Line
-	jsonNulls atomic.Int64
+	db      *database.DB
+	status  *progress.Line
+	notNull []string
 
 	mu  sync.Mutex // held while a block is written
 	out io.Writer
@@ -52,29 +69,28 @@ type exporter struct {
 
 // Run writes the rows to out, in whole lines, and tells status the read timestamp and how it goes.
 func Run(ctx context.Context, db *database.DB, o Options, out io.Writer, status *progress.Line) error {
-	sql, at, err := plan(ctx, db, o)
+	p, err := newPlan(ctx, db, o)
 	if err != nil {
 		return err
 	}
-	status.Printf("Reading at %s.", at.UTC().Format(time.RFC3339Nano))
+	status.Printf("Reading at %s.", p.at.UTC().Format(time.RFC3339Nano))
 
-	e := &exporter{Options: o, db: db, status: status, out: out}
+	e := &exporter{Options: o, db: db, status: status, notNull: p.notNull, out: out}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if o.IdleTimeout > 0 {
 		go e.watch(ctx, cancel)
 	}
-	if err := e.query(ctx, spanner.NewStatement(sql), spanner.ReadTimestamp(at)); err != nil {
+	if err := e.query(ctx, spanner.NewStatement(p.sql), spanner.ReadTimestamp(p.at)); err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
+		} else if code := spanner.ErrCode(err); code == codes.InvalidArgument || code == codes.FailedPrecondition {
+			err = fmt.Errorf("the query was refused at that timestamp: %s", database.Description(err))
 		}
 		if status.Count.Load() > 0 {
 			err = fmt.Errorf("the output is incomplete: %w", err)
 		}
 		return err
-	}
-	if n := e.jsonNulls.Load(); n > 0 {
-		status.Printf("JSON documents that are null (%s) look the same as SQL NULL; --json-text keeps the two apart.", humanize.Comma(n))
 	}
 	status.Printf("Rows exported: %s.", humanize.Comma(status.Count.Load()))
 	return nil
@@ -111,7 +127,7 @@ func (e *exporter) query(ctx context.Context, statement spanner.Statement, at sp
 
 // copy writes one result. The client resumes a broken stream where it left off, so no row comes twice.
 func (e *exporter) copy(rows *spanner.RowIterator) error {
-	lines := encoder{jsonText: e.JSONText}
+	lines := encoder{jsonText: e.JSONText, mergeNulls: e.MergeNulls, notNull: e.notNull}
 	err := rows.Do(func(row *spanner.Row) (err error) {
 		if lines.columns == nil {
 			if lines.columns, err = newFields(rows.Metadata.GetRowType()); err != nil {
@@ -119,15 +135,14 @@ func (e *exporter) copy(rows *spanner.RowIterator) error {
 			}
 		}
 		e.status.Count.Add(1)
-		if lines.row(row); len(lines.Buf) < blockSize {
-			return nil
+		if err := lines.row(row); err != nil || len(lines.Buf) < blockSize {
+			return err
 		}
 		return e.flush(&lines)
 	})
 	if err != nil {
 		return err
 	}
-	e.jsonNulls.Add(lines.jsonNulls)
 	return e.flush(&lines)
 }
 

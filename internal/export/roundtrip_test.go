@@ -105,7 +105,21 @@ func TestExportPutAndTheDaemonReproduceEveryType(t *testing.T) {
 func TestJSONTextKeepsAJSONNullApartFromNULL(t *testing.T) {
 	bothDialects(t, func(t *testing.T, postgres bool) {
 		r := newTables(t, postgres, []kind{{"JSON", "jsonb", []any{`null`, `"null"`, `{"a":null}`}}})
-		assert.Contains(t, r.Command("export", "--table", "a").Stderr, "null (2) look the same as SQL NULL; --json-text")
+		for _, column := range []string{"one0", "many0"} {
+			refused := r.Command("export", "--table", "a", "--columns", column)
+			assert.Equal(t, 1, refused.Code)
+			assert.Regexp(t, "column "+column+" .* --json-text", refused.Stderr)
+		}
+		merged, _ := export(t, r, "--sql", "SELECT one0 FROM a WHERE id = 0", "--merge-nulls")
+		assert.Equal(t, `{"one0":null}`+"\n", merged)
 		requireRoundTrip(t, r, "RECORD_MAPPING={table: b, json: text}", "--json-text")
 	})
+}
+
+func TestAJSONNullInANotNullColumnNeedsNoFlag(t *testing.T) {
+	t.Parallel()
+	const table = " (id INT64 NOT NULL, Doc JSON NOT NULL) PRIMARY KEY (id)"
+	r := rig.New(t, rig.Options{DDL: []string{"CREATE TABLE a" + table, "CREATE TABLE b" + table}})
+	r.DB.Exec("INSERT INTO a (id, Doc) VALUES (1, JSON 'null')")
+	requireRoundTrip(t, r, "SPANNER_TABLE=b")
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/kinespan/kinespan/internal/cli"
@@ -16,6 +15,7 @@ import (
 	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/sample"
 	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/internal/suggest"
 	"github.com/kinespan/kinespan/settings"
 )
 
@@ -102,10 +102,10 @@ func observe(records iter.Seq[sample.Record], o Options) (tables []*table, bad i
 				continue
 			}
 			name := cmp.Or(o.Table, strings.ReplaceAll(string(e.Table), ".", "_"), defaultTable)
-			t := byName[fold(name)]
+			t := byName[suggest.Fold(name)]
 			if t == nil {
 				t = &table{name: name, byName: map[string]*column{}, sourceKey: sourceKey(e)}
-				byName[fold(name)], tables = t, append(tables, t)
+				byName[suggest.Fold(name)], tables = t, append(tables, t)
 			}
 			t.add(e)
 		}
@@ -113,18 +113,7 @@ func observe(records iter.Seq[sample.Record], o Options) (tables []*table, bad i
 	return tables, bad, firstBad
 }
 
-// sourceKey returns the key that a DynamoDB change states. The other feeds state none.
-func sourceKey(e *envelope.Event) (names []string) {
-	var parser jsontree.Parser
-	change, _ := parser.Parse(e.Source) // nil has no fields
-	for part := range change.Get("dynamodb").Get("Keys").Children() {
-		names = append(names, string(part.Name()))
-	}
-	return names
-}
-
 var (
-	separators = strings.NewReplacer("_", "", "-", "")
 	// nameable is the fields that the mapping finds a column for, since it disregards _ and -.
 	nameable   = regexp.MustCompile(`^[_-]*[A-Za-z][\w-]{0,63}$`)
 	idLike     = regexp.MustCompile(`(^|[_-])(?i:id|uuid|guid|key)$|[a-z](Id|ID|Uuid|UUID|Key)$`)
@@ -133,9 +122,6 @@ var (
 	numberLike = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 )
 
-// fold gives the same for names that the mapping takes for the same.
-func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
-
 func (t *table) add(e *envelope.Event) {
 	t.events++
 	for v := range e.Value.Children() {
@@ -143,7 +129,7 @@ func (t *table) add(e *envelope.Event) {
 		if e.OwnPrefix != "" && strings.HasPrefix(name, e.OwnPrefix) {
 			continue
 		}
-		c := t.byName[fold(name)]
+		c := t.byName[suggest.Fold(name)]
 		if c == nil {
 			if !nameable.MatchString(name) || len(t.columns) == maxColumns {
 				t.homeless = cmp.Or(t.homeless, fmt.Sprintf("%.80q", name))
@@ -152,7 +138,7 @@ func (t *table) add(e *envelope.Event) {
 			if c = (&column{field: name}); idLike.MatchString(name) {
 				c.values = map[string]struct{}{}
 			}
-			t.byName[fold(name)], t.columns = c, append(t.columns, c)
+			t.byName[suggest.Fold(name)], t.columns = c, append(t.columns, c)
 		}
 		if c.lastEvent == t.events {
 			t.twins = fmt.Sprintf("%.80q and %.80q", c.field, name)
@@ -178,46 +164,4 @@ func (c *column) observe(v jsontree.Value) {
 	case quoted && numberLike.Match(v.Text()):
 		c.numbers++
 	}
-}
-
-// key returns the columns of the primary key, if there are any fit for it, and why those.
-func (t *table) key(o Options) (key []*column, why string, err error) {
-	names, why := o.Key, ""
-	if len(names) == 0 {
-		names, why = t.sourceKey, "The key is the source table's; put its partition key first."
-	}
-	for _, name := range names {
-		c := t.byName[fold(strings.TrimSpace(name))]
-		switch {
-		case c == nil:
-			return nil, "", fmt.Errorf("no event of %s has the key's field %q", cli.Printable(t.name), name)
-		case c.whole == document || slices.Contains(key, c):
-			return nil, "", fmt.Errorf("field %q cannot be in the key: it is named twice, or holds arrays, objects or mixed types", name)
-		}
-		key = append(key, c)
-	}
-	if key != nil {
-		return key, why, nil
-	}
-
-	fit := slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool {
-		return c.values == nil || c.present < t.events || c.whole != integer && c.whole != text
-	})
-	own := []string{"id", strings.TrimSuffix(fold(t.name), "s") + "id", "eventid", "uuid"}
-	unique := func(c *column) bool { return len(c.values) == t.events }
-	for _, name := range own {
-		if c := t.byName[name]; slices.Contains(fit, c) && (unique(c) || o.Format.IsChangeFeed()) {
-			return []*column{c}, "The key is a guess, from its name: events with the same key fill the same row. --key chooses another.", nil
-		}
-	}
-	if !o.Format.IsChangeFeed() { // any other id may be unique by chance, and as the key would lose events
-		return nil, "No field is plainly each event's own id, so each gets a row of its own. --key chooses a key.", nil
-	}
-	if len(fit) == 0 {
-		fit = slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool { return c.present < t.events || c.whole == document })
-	}
-	if len(fit) == 0 {
-		return nil, "", fmt.Errorf("no field of %s looks like its key; name it with --key", cli.Printable(t.name))
-	}
-	return fit[:1], "The key is a GUESS, since the feed does not state it: it must be the source table's. --key chooses another.", nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kinespan/kinespan/internal/cli"
 	"github.com/kinespan/kinespan/internal/schema"
+	"github.com/kinespan/kinespan/internal/suggest"
 )
 
 const defaultTable = "Events"
@@ -66,7 +67,7 @@ func rawTable(name string, dialect schema.Dialect) string {
 }
 
 func (t *table) freeName(name string) string {
-	for t.byName[fold(name)] != nil {
+	for t.byName[suggest.Fold(name)] != nil {
 		name += "1"
 	}
 	return name

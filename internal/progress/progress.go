@@ -37,15 +37,15 @@ type Line struct {
 // New returns a line that counts items called noun, and is not shown yet.
 func New(out io.Writer, noun string) *Line { return &Line{out: out, noun: noun} }
 
-// IsTerminal reports whether a reader or writer is a terminal that can redraw a line.
+// IsTerminal reports whether a reader or writer is a terminal.
 func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// Show draws the line until hide is called, if it goes to a terminal.
+// Show draws the line until hide is called, if it goes to a terminal that can redraw it.
 func (l *Line) Show() (hide func()) {
-	if !IsTerminal(l.out) {
+	if !IsTerminal(l.out) || os.Getenv("TERM") == "dumb" {
 		return func() {}
 	}
 	return l.show()

@@ -99,6 +99,15 @@ func TestTheMigrationGuideEndsWithTheRightRows(t *testing.T) {
 	assert.Equal(t, want[:11], r.DB.Rows(all))
 }
 
+func TestAsOfIsAFixedTimeInThePast(t *testing.T) {
+	t.Parallel()
+	for _, asOf := range []string{"now", "-1h", "2999-01-01T00:00:00Z"} {
+		result := rig.Launch(t, nil, nil, "put", "--dynamodb-export", "--as-of", asOf).Wait()
+		assert.Equal(t, 2, result.Code)
+		assert.Contains(t, result.Stderr, `for "--as-of"`)
+	}
+}
+
 func TestSnapshotsNameTheirTableAndOnlyItemsAreTaken(t *testing.T) {
 	f := newFixture(t, 1)
 	f.PartitionKey, f.DynamoDB = "", DynamoDB{Export: true, AsOf: time.UnixMicro(1700000000123999), Table: "carts"}

@@ -28,12 +28,9 @@ func ParseTarget(text string, now time.Time) (Target, error) {
 	if position.UnmarshalText([]byte(strings.TrimSpace(text))) == nil && position != settings.AtTimestamp {
 		return Target{latest: position == settings.Latest}, nil
 	}
-	at, err := cli.ParseTime(text, now)
+	at, err := cli.ParsePastTime(text, now, 0)
 	if err != nil {
 		return Target{}, fmt.Errorf("%w; trim_horizon and latest are the stream's two ends", err)
-	}
-	if at.After(now) {
-		return Target{}, fmt.Errorf("%s is in the future", cli.Time(at))
 	}
 	return Target{at: at.Truncate(time.Millisecond)}, nil // as Kinesis does
 }

@@ -2,14 +2,13 @@
 package measure
 
 import (
-	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kinespan/kinespan/internal/rig"
@@ -23,7 +22,7 @@ var Sizes = []int{1_000, 1_000_000, 4_000_000}
 func Command(b *testing.B, records int, env, args []string, stdout io.Writer, check func()) {
 	binary := rig.Binary(b)
 	var cpu time.Duration
-	var peakKiB int
+	var peak uint64
 	for b.Loop() {
 		var stderr strings.Builder
 		cmd := exec.Command(binary, args...)
@@ -37,7 +36,7 @@ func Command(b *testing.B, records int, env, args []string, stdout io.Writer, ch
 				require.NoError(b, err, stderr.String())
 				running = false
 			case <-time.After(time.Millisecond):
-				peakKiB = max(peakKiB, highWaterKiB(cmd.Process.Pid))
+				peak = max(peak, highWater(cmd.Process.Pid))
 			}
 		}
 		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
@@ -45,15 +44,17 @@ func Command(b *testing.B, records int, env, args []string, stdout io.Writer, ch
 	}
 	b.ReportMetric(float64(records*b.N)/cpu.Seconds(), "records/cpu-s")
 	b.ReportMetric(float64(cpu.Milliseconds())/float64(b.N), "cpu-ms/op")
-	if peakKiB > 0 {
-		b.ReportMetric(float64(peakKiB)/1024, "peak-MiB")
+	if peak > 0 {
+		b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 	}
 }
 
-// highWaterKiB asks while the process lives, because the peak that wait reports includes its parent's.
-func highWaterKiB(pid int) (kib int) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(rest, &kib) // 0 once the process has ended
-	return kib
+// highWater asks while the process lives, because the peak that wait reports includes its parent's.
+func highWater(pid int) (bytes uint64) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0
+	}
+	status, _ := process.NewStatus() // empty once the process has ended
+	return status.VmHWM
 }

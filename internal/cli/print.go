@@ -2,12 +2,10 @@ package cli
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -16,32 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
-	"golang.org/x/term"
 )
-
-// ErrNoTerminal means that there was nobody to ask.
-var ErrNoTerminal = errors.New("nothing was changed: there is no terminal to ask on, so add --yes to go ahead")
-
-// Confirm returns nil if the person at the terminal agrees to a change.
-func Confirm(ctx context.Context, question string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return ErrNoTerminal
-	}
-	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
-	answers := make(chan string, 1)
-	go func() { // a read cannot be interrupted, but the process ends after a no
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return errors.New("nothing was changed")
-}
 
 // Printable escapes the characters with which text could move the cursor, change colours or reverse a line.
 func Printable(text string) string {
@@ -97,4 +70,14 @@ func (t Table) Flush() error { return t.w.Flush() }
 // Count spells a number of things: 1 shard, 2,000 shards.
 func Count[N int | int64](n N, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+// ShellWord returns text as one word of a POSIX shell, for a command that is printed to be pasted.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
