@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -27,6 +28,18 @@ var (
 type fatal struct{ error }
 
 func (f fatal) Unwrap() error { return f.error }
+
+// secretTail matches the ends of error texts that hold credentials: AWS quotes the headers of a request whose
+// signature is wrong, session token included, and the SDK quotes what a credential_process has printed.
+var secretTail = regexp.MustCompile(`(?is)(the canonical string|x-amz-security-token|parse failed of process output).*`)
+
+// redacted is an error whose text is safe to show.
+type redacted struct{ error }
+
+func (r redacted) Error() string {
+	return secretTail.ReplaceAllString(r.error.Error(), "$1 [left out]")
+}
+func (r redacted) Unwrap() error { return r.error }
 
 // errorCode returns the service's name for err, if it has one.
 func errorCode(err error) string {

@@ -110,6 +110,9 @@ func (s *subscriber) receive(ctx context.Context, x *exchange, prelude [4]byte, 
 	if err := r.decode(message.Payload); err != nil {
 		return false, false, err
 	}
+	if s.leap(r) {
+		return false, false, errLeapt
+	}
 	if err := s.deliver(ctx, r, fresh); err != nil {
 		return false, false, err
 	}

@@ -38,7 +38,9 @@ func (p *poller) poll(ctx context.Context) error {
 	p.due = poll.End.Add(p.policy.Next(poll))
 
 	switch code := errorCode(err); {
-	case code == codeExpiredIterator, code == codeInvalidArgument, code == codeNotFound:
+	case code == codeExpiredIterator: // under a long delay between polls, each would wait twice
+		p.iterator, p.due = "", time.Time{}
+	case code == codeInvalidArgument, code == codeNotFound:
 		p.iterator = ""
 		return p.diagnose(ctx, err)
 	case err == nil && p.iterator == "":
@@ -94,5 +96,9 @@ func (p *poller) fetch(ctx context.Context, poll *ratelimit.Poll) (children bool
 	}
 	poll.Records, poll.Bytes, poll.Lag = len(r.records), r.bytes+r.keyBytes, r.lag
 	p.iterator, p.lastSize = r.next, len(body.bytes)
+	if p.leap(r) {
+		p.iterator = ""
+		return false, errLeapt
+	}
 	return r.children, p.deliver(ctx, r, poll.Start)
 }

@@ -18,6 +18,8 @@ type Start struct {
 	Sequence  string
 	Inclusive bool // whether the record at Sequence is read too
 	At        time.Time
+	// CaughtUp, if set, is a [Page.CaughtUp] from before the start. The read need not search earlier times.
+	CaughtUp time.Time
 }
 
 func (s Start) position() types.StartingPosition {
@@ -36,7 +38,7 @@ func (s Start) position() types.StartingPosition {
 type Sink interface {
 	// Ready blocks while the shard is at capacity. It is called before each fetch, with no budget held.
 	Ready(context.Context) error
-	// Page is called at least once for each reply, empty ones too.
+	// Page is called for empty replies too.
 	Page(context.Context, Page) error
 }
 
@@ -54,7 +56,7 @@ type Page struct {
 // Read hands a shard's records to sink, retrying what may pass. It returns nil when the shard has ended and
 // all of it is handed over. Otherwise it returns the context's error, the sink's, or one that no retry cures.
 func (s *Stream) Read(ctx context.Context, shard string, from Start, sink Sink) error {
-	c := &cursor{Stream: s, shard: shard, from: from, sink: sink, retrier: s.running("read " + shard)}
+	c := &cursor{Stream: s, shard: shard, from: from, caughtUp: from.CaughtUp, sink: sink, retrier: s.running("read " + shard)}
 	defer c.retrier.reset()
 	var fetch func(context.Context) error
 	if s.options.Consumer != "" {
@@ -63,7 +65,7 @@ func (s *Stream) Read(ctx context.Context, shard string, from Start, sink Sink) 
 		fetch = (&poller{cursor: c, policy: s.options.RateLimiter(shard)}).poll
 	}
 	for !c.ended {
-		if err := fetch(ctx); err != nil {
+		if err := fetch(ctx); err != nil && !errors.Is(err, errLeapt) {
 			if err := c.retrier.failed(ctx, err); err != nil {
 				return err
 			}
@@ -79,8 +81,10 @@ type cursor struct {
 	sink    Sink
 	retrier *retrier
 
-	from       Start // just past all that has been handed over
-	seemedOver bool  // a reply has had no way on, the shard was closed, and no record has come since
+	from       Start     // just past all that has been handed over
+	caughtUp   time.Time // the latest that is known, until a leap has used it
+	passed     string    // the position before a leap, until a record beyond it has come
+	seemedOver bool      // a reply has had no way on, the shard was closed, and no record has come since
 	ended      bool
 }
 
@@ -91,7 +95,7 @@ func (c *cursor) deliver(ctx context.Context, r *reply, fresh time.Time) error {
 	if r.next != "" || len(r.records) > 0 {
 		c.retrier.reset()
 	}
-	page := Page{Records: r.records, Lag: r.lag}
+	page := Page{Lag: r.lag}
 	if r.idle() {
 		// A closed shard may look idle for a while, but what arrives by then is in its children.
 		shard, _ := c.lookUp(c.shard)
@@ -100,11 +104,14 @@ func (c *cursor) deliver(ctx context.Context, r *reply, fresh time.Time) error {
 		}
 		if !page.CaughtUp.IsZero() {
 			page.CaughtUp = page.CaughtUp.Add(-c.ClockAhead())
+			c.caughtUp = page.CaughtUp
 		}
 	}
 	if n := len(r.records); n > 0 {
 		c.from, c.seemedOver = Start{Sequence: string(r.records[n-1].Sequence)}, false
 	}
+	c.dropRepeats(r)
+	page.Records = r.records
 	if slices.ContainsFunc(r.records, mayBeAggregate) {
 		return asFatal(c.deliverExpanded(ctx, r))
 	}

@@ -60,7 +60,7 @@ func (r *retrier) failed(ctx context.Context, err error) error {
 		return f.error
 	}
 	s, now := r.stream, time.Now()
-	err = fmt.Errorf("%s: %w", r.task, err)
+	err = fmt.Errorf("%s: %w", r.task, redacted{err})
 	if advice := remedy(err); advice != "" {
 		err = fmt.Errorf("%w; %s", err, advice)
 		if r.refusedSince.IsZero() {

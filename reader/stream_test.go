@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,6 +35,9 @@ func TestAllShardsAreListedOverSeveralPages(t *testing.T) {
 	s := r.open()
 	r.Inject(fake.ListShards, "", 1, fake.Fault{Delay: ms})
 	r.Inject(fake.ListShards, "", 1, fake.Fault{Body: fake.EmptyBody}) // in place of the second page
+	r.Inject(fake.ListShards, "", 1, fake.Fault{Delay: ms})
+	r.Inject(fake.ListShards, "", 1, fake.Fault{Error: fake.ExpiredNextToken})
+	r.Inject(fake.ListShards, "", 1, fake.Fault{Error: fake.ResourceInUse}) // a stream that is not active
 
 	got, err := s.Shards(t.Context())
 	require.NoError(t, err)
@@ -127,6 +132,24 @@ func TestOpenFailsClearly(t *testing.T) {
 		if code != fake.ServiceUnavailable {
 			assert.Equal(t, 1, r.Count(fake.ListShards, ""))
 		}
+	}
+}
+
+func TestErrorsHoldNoCredentials(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprint(w, `{"__type":"InvalidSignatureException","message":"No match.\n\nThe Canonical String was\nx-amz-security-token:hush\n"}`)
+	}))
+	defer server.Close()
+	r := newRig(t, 1)
+	for want, spoil := range map[string]func(*kinesis.Options){
+		"this machine's clock":    func(o *kinesis.Options) { o.BaseEndpoint = &server.URL },
+		"provide AWS credentials": func(o *kinesis.Options) { o.Credentials = processcreds.NewProvider("echo hush") },
+	} {
+		_, err := Open(t.Context(), r.Client(stockHTTP, spoil), r.options)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hush")
 	}
 }
 
