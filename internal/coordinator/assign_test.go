@@ -60,18 +60,25 @@ func TestOnlySilenceWhileWeWereHeardCountsAgainstAWorker(t *testing.T) {
 	var h heart
 	beatThrough := func(from, to int64) {
 		for second := from; second <= to; second++ {
-			h.beatAt(at(second))
+			h.beatAt(at(second), 0)
 		}
 	}
-	other := checkpoint.Worker{Heartbeat: at(10)}
+	dead := func() bool { return at(10).Before(h.cutoff()) }
 
 	beatThrough(0, 14)
-	assert.False(t, h.outlived(other))
+	assert.False(t, dead())
 	beatThrough(15, 15)
-	assert.True(t, h.outlived(other))
+	assert.True(t, dead())
 
 	beatThrough(60, 64) // after an outage
-	assert.False(t, h.outlived(other))
+	assert.False(t, dead())
 	beatThrough(65, 65)
-	assert.True(t, h.outlived(other))
+	assert.True(t, dead())
+
+	h.beatAt(at(66), time.Second)
+	assert.Equal(t, time.Time{}, h.cutoff(), "a slow heartbeat makes the time-out longer")
+	beatThrough(67, 75)
+	assert.Equal(t, at(67), h.cutoff())
+	beatThrough(76, 76)
+	assert.Equal(t, at(72), h.cutoff())
 }

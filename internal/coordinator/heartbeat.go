@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,21 +12,24 @@ import (
 // heart knows Spanner's time, and for how long this worker has been heard there.
 type heart struct {
 	mu     sync.Mutex
-	last   time.Time // of the last heartbeat, by Spanner's clock
-	steady time.Time // since when heartbeats have come without a gap, by Spanner's clock
-	heard  time.Time // of the last heartbeat, by this machine's clock
+	last   time.Time         // of the last heartbeat, by Spanner's clock
+	steady time.Time         // since when heartbeats have come without a gap, by Spanner's clock
+	heard  time.Time         // of the last heartbeat, by this machine's clock
+	took   [10]time.Duration // how long the latest heartbeats took
 }
 
 // maxGap is the longest time between two heartbeats that does not look like an outage or a pause.
 const maxGap = checkpoint.WorkerTimeout * 5 / 8
 
-func (h *heart) beatAt(now time.Time) {
+func (h *heart) beatAt(now time.Time, took time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if now.Sub(h.last) > maxGap {
 		h.steady = now
 	}
 	h.last, h.heard = now, time.Now()
+	copy(h.took[1:], h.took[:])
+	h.took[0] = took
 }
 
 func (h *heart) now() time.Time {
@@ -34,12 +38,17 @@ func (h *heart) now() time.Time {
 	return h.last
 }
 
-// outlived reports whether another worker has been silent for the time-out while this one was heard. An
-// outage silences all, and so counts against none.
-func (h *heart) outlived(other checkpoint.Worker) bool {
+// cutoff returns the time before which another worker's last heartbeat shows it dead: it has then been silent
+// for the time-out while this one was heard. An outage silences all, and so counts against none. While Spanner
+// is slow the time-out is longer, or takeovers would add to its load.
+func (h *heart) cutoff() time.Time {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.last.Sub(other.Heartbeat) > checkpoint.WorkerTimeout && h.last.Sub(h.steady) > checkpoint.WorkerTimeout
+	cutoff := h.last.Add(-checkpoint.WorkerTimeout - 4*slices.Max(h.took[:]))
+	if !cutoff.After(h.steady) {
+		return time.Time{}
+	}
+	return cutoff
 }
 
 func (h *heart) alive() bool {
@@ -50,9 +59,10 @@ func (h *heart) alive() bool {
 
 func (c *Coordinator) beat(ctx context.Context) error {
 	return c.opts.DB.Retry(ctx, func() error {
+		began := time.Now()
 		now, err := c.opts.Store.Heartbeat(ctx, c.self)
 		if err == nil {
-			c.heart.beatAt(now)
+			c.heart.beatAt(now, time.Since(began))
 		}
 		return err
 	})

@@ -71,6 +71,7 @@ func (c *Coordinator) round(ctx, stop context.Context) error {
 
 // members removes the dead workers and returns the rest.
 func (c *Coordinator) members(ctx, stop context.Context) (m members, err error) {
+	cutoff := c.heart.cutoff() // before the read, or the time that it takes would count as silence
 	workers, err := c.opts.Store.Workers(ctx)
 	if err != nil {
 		return m, err
@@ -78,13 +79,12 @@ func (c *Coordinator) members(ctx, stop context.Context) (m members, err error) 
 	workers = slices.DeleteFunc(workers, func(w checkpoint.Worker) bool { return w.ID == c.opts.ID })
 	workers = append(workers, checkpoint.Worker{ID: c.opts.ID, Leaving: stop.Err() != nil})
 	for _, w := range workers {
-		if w.ID != c.opts.ID && c.heart.outlived(w) {
-			c.opts.Logger.Warn("a worker has fallen silent; taking over its shards", zap.String("silent", w.ID))
-			revived := func(now checkpoint.Worker) bool { return now.Heartbeat.After(w.Heartbeat) }
-			if err := c.opts.Store.Remove(ctx, w.ID, revived); err != nil {
+		if w.ID != c.opts.ID && w.Heartbeat.Before(cutoff) {
+			if gone, err := c.evict(ctx, w); err != nil {
 				return m, err
+			} else if gone {
+				continue
 			}
-			continue
 		}
 		if m.all = append(m.all, w.ID); !w.Leaving {
 			m.staying = append(m.staying, w.ID)
@@ -93,6 +93,19 @@ func (c *Coordinator) members(ctx, stop context.Context) (m members, err error) 
 	slices.Sort(m.all)
 	slices.Sort(m.staying)
 	return m, nil
+}
+
+// evict removes a silent worker, unless it has been heard from since it was read.
+func (c *Coordinator) evict(ctx context.Context, silent checkpoint.Worker) (gone bool, err error) {
+	revived := false
+	err = c.opts.Store.Remove(ctx, silent.ID, func(now checkpoint.Worker) bool {
+		revived = now.Heartbeat.After(silent.Heartbeat)
+		return revived
+	})
+	if gone = err == nil && !revived; gone {
+		c.opts.Logger.Warn("a worker has fallen silent; taking over its shards", zap.String("silent", silent.ID))
+	}
+	return gone, err
 }
 
 func (c *Coordinator) rebalance(ctx, stop context.Context, shards []checkpoint.Shard, workers members) error {
