@@ -1,17 +1,9 @@
 package checkpoint
 
 import (
-	"context"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
-	"time"
 
-	"github.com/googleapis/gax-go/v2"
-	"google.golang.org/grpc/codes"
-
-	"github.com/kinespan/kinespan/internal/database"
 	"github.com/kinespan/kinespan/internal/schema"
 )
 
@@ -134,38 +126,3 @@ SELECT s.pipeline AS pipeline,
   CASE WHEN COUNT(s.complete_through) = COUNT(*) THEN MIN(s.complete_through)
     ELSE NULLIF(MIN(s.complete_through), MIN(s.complete_through)) END AS complete_through
 FROM kinespan_shards AS s WHERE s.ready GROUP BY s.pipeline`
-
-// Installed reports whether a schema has all the state tables.
-func Installed(current *schema.Schema) bool {
-	return !slices.ContainsFunc(tables, func(t tableDefinition) bool { return current.Table(t.name) == nil })
-}
-
-var concurrentChange = regexp.MustCompile(`(?i)concurrent|in progress|duplicate name`)
-
-// Install creates the state tables that are missing. Several workers may do so at once.
-func Install(ctx context.Context, db *database.DB, schemas *database.Schemas) error {
-	for since, tries := (time.Time{}), 0; ; since, tries = time.Now(), tries+1 {
-		current, err := schemas.Since(ctx, since)
-		if err != nil || Installed(current) {
-			return err
-		}
-		if tries == 600 {
-			return fmt.Errorf("the state tables do not appear; %s", ddlRemedy)
-		}
-		err = db.Retry(ctx, func() error { return db.UpdateDDL(ctx, DDL(current.Dialect)) })
-		switch {
-		case err == nil:
-			if current, err = schemas.Since(ctx, time.Now()); err == nil && !Installed(current) {
-				err = fmt.Errorf("the state tables exist, but SPANNER_DATABASE_ROLE may not see them; grant it SELECT, INSERT, UPDATE and DELETE on kinespan_*")
-			}
-			return err
-		case database.Refusal(err) == codes.OK || !concurrentChange.MatchString(err.Error()):
-			return fmt.Errorf("create the state tables: %w; %s", err, ddlRemedy)
-		}
-		if err := gax.Sleep(ctx, 200*time.Millisecond); err != nil {
-			return err
-		}
-	}
-}
-
-const ddlRemedy = "or have an administrator run the statements that `kinespan ddl` prints"

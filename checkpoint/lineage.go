@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -52,9 +53,7 @@ func withoutRows(listed []Listed, stored map[string]Shard) []Listed {
 // repeats even if someone deletes the state under a paused worker.
 func (s *Store) insertShards(p Pipeline, listed []Listed, stored map[string]Shard, epoch int64) []*spanner.Mutation {
 	family := make(map[string]Shard, len(listed)+len(stored))
-	for id, shard := range stored {
-		family[id] = shard
-	}
+	maps.Copy(family, stored)
 	for _, l := range listed {
 		family[l.ID] = Shard{
 			Checkpoint: Checkpoint{Lease: Lease{l.ID, epoch}, Mark: Mark{ReadThrough: p.StartAt, PastHorizon: !p.StartAt.IsZero()}},

@@ -77,6 +77,9 @@ func (k Kinesis) check(wrong *Error) {
 
 func (s Spanner) check(wrong *Error) {
 	matches(wrong, "SPANNER_DATABASE", s.Database, databasePattern, "projects/P/instances/I/databases/D")
+	if _, ok := s.address(); !ok {
+		wrong.add("SPANNER_ENDPOINT", "is not a host or host:port with TLS, such as spanner.googleapis.com:443; for an emulator, set SPANNER_EMULATOR_HOST")
+	}
 	// The upper bounds are Spanner's own limits on a commit.
 	within(wrong, "SPANNER_MAX_BATCH_SIZE_BYTES", s.MaxBatchSizeBytes, 1, 100<<20)
 	within(wrong, "SPANNER_MAX_NUMBER_MUTATIONS", s.MaxNumberMutations, 1, 80000)

@@ -3,6 +3,7 @@ package settings
 import (
 	"cmp"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -30,6 +31,7 @@ func (s Settings) Resolve(needs Need) (Settings, error) {
 	if k.RateLimitPolicy == Fixed {
 		k.RateLimit = cmp.Or(k.RateLimit, time.Second)
 	}
+	s.Spanner.Endpoint, _ = s.Spanner.address()
 	if s.Spanner.EmulatorHost != "" {
 		s.Spanner.MaxConcurrentCommits = cmp.Or(s.Spanner.MaxConcurrentCommits, 1)
 	}
@@ -37,6 +39,11 @@ func (s Settings) Resolve(needs Need) (Settings, error) {
 	streamName := k.Stream[strings.LastIndexByte(k.Stream, '/')+1:]
 	s.Pipeline.Name = cmp.Or(s.Pipeline.Name, streamName)
 	return s, wrong.orNil()
+}
+
+// Bounded reports whether the run ends by itself.
+func (k Kinesis) Bounded() bool {
+	return k.MaxNumRecords > 0 || k.MaxReadTime > 0 || k.StopWhenCaughtUp
 }
 
 func (k Kinesis) impliedPosition() Position {
@@ -54,4 +61,15 @@ func (k Kinesis) impliedRateLimitPolicy() RateLimitPolicy {
 		return Fixed
 	}
 	return ""
+}
+
+var endpointPattern = regexp.MustCompile(`(?i)^(?:https://|dns:///)?([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?/?$`)
+
+// address returns the endpoint as the host:port that gRPC needs.
+func (s Spanner) address() (hostPort string, ok bool) {
+	parts := endpointPattern.FindStringSubmatch(s.Endpoint)
+	if parts == nil {
+		return "", s.Endpoint == ""
+	}
+	return strings.ToLower(parts[1]) + cmp.Or(parts[2], ":443"), true
 }

@@ -61,6 +61,7 @@ func TestSpellingsGiveTheSameSettings(t *testing.T) {
 		"KINESIS_STREAM=orders":                          {"orders\n", "\ufefforders"},
 		"KINESIS_STOP_WHEN_CAUGHT_UP=true":               {"TRUE", "1", "yes", "On"},
 		"SPANNER_MAX_BATCH_SIZE_BYTES=2097152":           {"2MiB", "2 mib"},
+		"SPANNER_ENDPOINT=spanner.example:443":           {"spanner.example", "HTTPS://Spanner.example/", "https://spanner.example:443", "dns:///spanner.example"},
 		"SPANNER_FLUSH_INTERVAL=1500ms":                  {"1.5s", "1500 MS"},
 		"KINESIS_INITIAL_TIMESTAMP=2024-05-01T10:00:00Z": {"1714557600000", "2024-05-01 12:00:00+02:00", "2024-05-01t10:00:00z", "2024-05-01 12:00:00 +0200", "2024-05-01 10:00:00 UTC", "2024-05-01T10:00Z"},
 	} {
@@ -105,6 +106,8 @@ func TestWrongValuesNameTheCause(t *testing.T) {
 		"SPANNER_MAX_COMMIT_DELAY=1s":                                             "above the most allowed, 500ms",
 		"PIPELINE_MAX_BUFFER_BYTES=1,5GiB":                                        "not a size",
 		"RECORD_MAPPING=x RECORD_MAPPING_FILE=y":                                  "conflicts with",
+		"SPANNER_ENDPOINT=http://localhost:9010":                                  "set SPANNER_EMULATOR_HOST",
+		"SPANNER_ENDPOINT=spanner.example/v1":                                     "not a host",
 		"HTTP_ADDR=9090":                                                          "such as :9090",
 		"spanner_write_mode=insert":                                               "did you mean SPANNER_WRITE_MODE",
 	} {

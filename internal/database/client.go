@@ -7,9 +7,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/spanner"
-	admin "cloud.google.com/go/spanner/admin/database/apiv1"
-	"cloud.google.com/go/spanner/admin/database/apiv1/databasepb"
-	"github.com/googleapis/gax-go/v2"
 	"go.uber.org/zap"
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
@@ -26,7 +23,7 @@ func NewClient(ctx context.Context, s settings.Spanner, log *zap.Logger) (*spann
 		DatabaseRole: s.DatabaseRole,
 		UserAgent:    "kinespan",
 		Logger:       zap.NewStdLog(log),
-		// They would need a further permission, and probe for a metadata server that EKS does not have.
+		// They would need a further permission.
 		DisableNativeMetrics: true,
 	}, ClientOptions(s)...)
 	if err != nil {
@@ -37,7 +34,7 @@ func NewClient(ctx context.Context, s settings.Spanner, log *zap.Logger) (*spann
 
 var scheme = regexp.MustCompile(`^(https?://|passthrough:///)`)
 
-// ClientOptions points a data or admin client at the endpoint that the settings name.
+// ClientOptions points a data or admin client at the endpoint that the resolved settings name.
 func ClientOptions(s settings.Spanner) []option.ClientOption {
 	// By default gRPC waits up to two minutes between attempts to reconnect. After an outage that would
 	// make some workers look dead to those that were back first.
@@ -58,33 +55,7 @@ func ClientOptions(s settings.Spanner) []option.ClientOption {
 			option.WithoutAuthentication(),
 			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())))
 	case s.Endpoint != "":
-		return append(options, option.WithEndpoint(scheme.ReplaceAllString(s.Endpoint, "")))
+		return append(options, option.WithEndpoint(s.Endpoint))
 	}
 	return options
-}
-
-// UpdateDDL runs schema statements and waits until they have taken effect.
-func (db *DB) UpdateDDL(ctx context.Context, statements []string) error {
-	client, err := admin.NewDatabaseAdminClient(ctx, ClientOptions(db.settings)...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	defer db.takeTurn()()
-	operation, err := client.UpdateDatabaseDdl(ctx, &databasepb.UpdateDatabaseDdlRequest{
-		Database:   db.Client.DatabaseName(),
-		Statements: statements,
-	})
-	if err != nil {
-		return err
-	}
-	// Wait would poll at intervals that grow to a minute.
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		if err := operation.Poll(ctx); err != nil || operation.Done() {
-			return err
-		}
-		if err := gax.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cloud.google.com/go/spanner"
@@ -13,6 +14,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
+	"google.golang.org/grpc/codes"
 
 	"github.com/kinespan/kinespan/settings"
 )
@@ -26,6 +28,8 @@ type DB struct {
 	settings settings.Spanner
 	log      *zap.Logger
 	warn     rate.Sometimes
+	// admitted says that the credentials have worked.
+	admitted atomic.Bool
 	// turn keeps transactions apart on the emulator, where those of one client kill each other.
 	turn *sync.Mutex
 }
@@ -54,12 +58,12 @@ type Body func(context.Context, *spanner.ReadWriteTransaction) error
 // Commit makes one attempt at a transaction whose reads take no locks and are checked when it commits, so
 // that a worker that dies or freezes half-way keeps nobody waiting. The tag shows in Spanner's statistics.
 func (db *DB) Commit(ctx context.Context, tag string, body Body) error {
-	return db.transact(ctx, tag, spannerpb.TransactionOptions_ReadWrite_OPTIMISTIC, body)
+	return db.transact(ctx, tag, spannerpb.TransactionOptions_ReadWrite_OPTIMISTIC, db.settings.CommitDeadline, body)
 }
 
-func (db *DB) transact(ctx context.Context, tag string, locking spannerpb.TransactionOptions_ReadWrite_ReadLockMode, body Body) error {
+func (db *DB) transact(ctx context.Context, tag string, locking spannerpb.TransactionOptions_ReadWrite_ReadLockMode, deadline time.Duration, body Body) error {
 	defer db.takeTurn()()
-	ctx, cancel := context.WithTimeout(ctx, db.settings.CommitDeadline)
+	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	_, err := db.Client.ReadWriteTransactionWithOptions(ctx, body, spanner.TransactionOptions{
 		TransactionTag: "kinespan-" + tag,
@@ -83,18 +87,21 @@ func (db *DB) Write(ctx context.Context, tag string, timeout time.Duration, muta
 // Update runs a transaction under [DB.Retry]. Its reads take locks, so that a stream of commits cannot starve it.
 func (db *DB) Update(ctx context.Context, tag string, body Body) error {
 	return db.Retry(ctx, func() error {
-		return db.transact(ctx, tag, spannerpb.TransactionOptions_ReadWrite_PESSIMISTIC, body)
+		return db.transact(ctx, tag, spannerpb.TransactionOptions_ReadWrite_PESSIMISTIC, db.ownDeadline(), body)
 	})
 }
 
 // Read runs lock-free reads under [DB.Retry], each attempt with a deadline, which the client's reads lack.
 func (db *DB) Read(ctx context.Context, read func(context.Context) error) error {
 	return db.Retry(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, max(db.settings.CommitDeadline, 15*time.Second))
+		ctx, cancel := context.WithTimeout(ctx, db.ownDeadline())
 		defer cancel()
 		return read(ctx)
 	})
 }
+
+// ownDeadline is for calls on the state, which may span every shard, however short a deadline suits a batch.
+func (db *DB) ownDeadline() time.Duration { return max(db.settings.CommitDeadline, 15*time.Second) }
 
 // Retry calls attempt until it no longer fails with a passing error, or the cumulative backoff is spent.
 func (db *DB) Retry(ctx context.Context, attempt func() error) error {
@@ -102,29 +109,35 @@ func (db *DB) Retry(ctx context.Context, attempt func() error) error {
 	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, time.Second
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
-		if err != nil && !Passing(err) {
+		if err != nil && !db.passing(err) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(db.settings.MaxCumulativeBackoff), backoff.WithNotify(db.retrying))
 	switch {
 	case err == nil:
+		db.admitted.Store(true)
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case Passing(err):
-		return fmt.Errorf("gave up on Spanner after SPANNER_MAX_CUMULATIVE_BACKOFF (%v), with nothing skipped: %v",
-			db.settings.MaxCumulativeBackoff, err) //nolint:errorlint // not wrapped, so that no outer loop takes it for passing
+	case db.passing(err): // not wrapped, so that no outer loop takes it for passing
+		return fmt.Errorf("gave up on Spanner after SPANNER_MAX_CUMULATIVE_BACKOFF (%v), with nothing skipped: %s",
+			db.settings.MaxCumulativeBackoff, withoutValues(err))
 	}
 	return withRemedy(err)
+}
+
+// passing also counts a failure of credentials that have worked: gRPC gives that code when a token could
+// not be renewed, whatever the reason.
+func (db *DB) passing(err error) bool {
+	return Passing(err) || code(err) == codes.Unauthenticated && db.admitted.Load()
 }
 
 func (db *DB) retrying(err error, _ time.Duration) {
 	if db.OnRetry != nil {
 		db.OnRetry()
 	}
-	// Only the code is logged: the text of an abort holds the key that was fought over.
-	db.warn.Do(func() { db.log.Warn("Spanner is failing; retrying", zap.Stringer("code", code(err))) })
+	db.warn.Do(func() { db.log.Warn("Spanner is failing; retrying", zap.String("error", withoutValues(err))) })
 }
 
 func (db *DB) takeTurn() (done func()) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"cloud.google.com/go/spanner"
+	"github.com/googleapis/gax-go/v2/apierror"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -47,13 +47,20 @@ func Refusal(err error) codes.Code {
 
 // Description returns Spanner's own words for an error. For a refusal they can hold values of the row.
 func Description(err error) string {
-	if cause, ok := errors.AsType[*spanner.Error](err); ok {
-		if inner, ok := status.FromError(cause.Unwrap()); ok && inner != nil {
-			return inner.Message()
-		}
-		return cause.Desc
+	if cause, ok := errors.AsType[*apierror.APIError](err); ok {
+		return cause.GRPCStatus().Message()
 	}
 	return err.Error()
+}
+
+// withoutValues describes a passing error. Only those of the connection keep their text: that of an abort, for
+// one, holds the key that was fought over.
+func withoutValues(err error) string {
+	switch code(err) {
+	case codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Unauthenticated:
+		return withRemedy(err).Error()
+	}
+	return code(err).String()
 }
 
 // code returns OK for an error that is not from a call to Spanner.

@@ -2,7 +2,6 @@ package database
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -58,7 +57,7 @@ func (s *Schemas) Since(ctx context.Context, t time.Time) (*schema.Schema, error
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("read the schema: %w", err)
+		return nil, err
 	}
 	if latest.Schema != nil && latest.Equal(next.Schema) {
 		next.Schema = latest.Schema

@@ -102,8 +102,8 @@ func createTable(t *testing.T, db *database.DB, name string) {
 	if dialect == schema.PostgreSQL {
 		create = "CREATE TABLE %s (id bigint PRIMARY KEY, qty bigint, CHECK (qty > 0))"
 	}
-	require.NoError(t, db.UpdateDDL(t.Context(), []string{fmt.Sprintf(create, name)}))
-	t.Cleanup(func() { require.NoError(t, db.UpdateDDL(context.Background(), []string{"DROP TABLE " + name})) })
+	require.NoError(t, db.UpdateDDL(t.Context(), "", []string{fmt.Sprintf(create, name)}))
+	t.Cleanup(func() { require.NoError(t, db.UpdateDDL(context.Background(), "", []string{"DROP TABLE " + name})) })
 }
 
 func createStream(t *testing.T, client *kinesis.Client, name string) (awaitActive func()) {
