@@ -27,6 +27,7 @@ type life struct {
 
 	mu      sync.Mutex
 	failure error
+	done    bool // a bounded run has reached its end
 }
 
 func newLife() *life {
@@ -39,12 +40,13 @@ func newLife() *life {
 
 // end stops the worker: at its leisure if err is nil, as at the end of a bounded run, or else in a hurry.
 func (l *life) end(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if err == nil {
+		l.done = true
 		l.endStop()
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	// What the shutdown itself cuts short is no failure.
 	cutShort := l.stop.Err() != nil && errors.Is(err, context.Canceled) || l.work.Err() != nil
 	if l.failure == nil && !cutShort {
@@ -67,8 +69,9 @@ func (l *life) enforce(ctx context.Context) {
 	}
 }
 
-func (l *life) err() error {
+// outcome returns the first failure, and whether a bounded run has reached its end.
+func (l *life) outcome() (done bool, failure error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.failure
+	return l.done, l.failure
 }

@@ -87,7 +87,7 @@ func (w *worker) open(ctx context.Context, cfg Config) (err error) {
 	}}
 
 	// Nothing is written until both ends are known to be right.
-	plan, err := w.plans.since(ctx, time.Time{})
+	plan, err := w.plans.first(ctx)
 	if err != nil {
 		return err
 	}

@@ -44,9 +44,12 @@ type Config struct {
 	Map mapping.Func
 }
 
-// Run runs one worker of a pipeline. It returns nil at the end of a bounded run, and after ctx has ended,
-// for which it takes up to 9 seconds to commit what it has read and hand back its shards. Wrong settings
-// give a [*settings.Error]. Whatever the error, nothing has been skipped, and a later run resumes.
+// ErrInterrupted means that a bounded run was stopped before its end, and so must not pass for complete.
+var ErrInterrupted = errors.New("the bounded run was stopped before its end; run it again to go on")
+
+// Run runs one worker of a pipeline until ctx ends, and then takes up to 9 seconds to commit what it has read
+// and hand back its shards. A bounded run returns nil only at its own end, and otherwise [ErrInterrupted].
+// Wrong settings give a [*settings.Error]. Whatever the error, nothing has been skipped, and a later run resumes.
 func Run(ctx context.Context, cfg Config) error {
 	s, err := resolve(cfg)
 	if err != nil {
@@ -55,7 +58,7 @@ func Run(ctx context.Context, cfg Config) error {
 	w := newWorker(cfg, s)
 	defer w.close()
 	if err := w.open(ctx, cfg); ctx.Err() != nil {
-		return nil
+		return w.outcome()
 	} else if err != nil {
 		return err
 	}

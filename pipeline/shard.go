@@ -71,7 +71,7 @@ func (w *worker) serve(ctx, stop context.Context, claimed checkpoint.Claimed) er
 		w.life.end(nil)
 		return nil
 	case laneErr == nil && readErr == nil:
-		return s.finish(ctx)
+		return failure(s.finish(ctx, stop))
 	}
 	return failure(cmp.Or(laneErr, readErr))
 }
@@ -100,7 +100,7 @@ func (s *shard) readToEnd(ctx context.Context) error {
 	if err := s.checkRetention(time.Now()); err != nil {
 		return err
 	}
-	from := reader.Start{Sequence: s.Sequence, At: s.Pipeline.StartAt}
+	from := reader.Start{Sequence: s.Sequence, At: s.Pipeline.StartAt, CaughtUp: s.CaughtUp}
 	if s.Partial() {
 		from.Inclusive, s.anchor = true, s.Sequence
 	}
@@ -111,19 +111,23 @@ func (s *shard) readToEnd(ctx context.Context) error {
 	return err
 }
 
-// finish hands over to the shard's children.
-func (s *shard) finish(ctx context.Context) error {
+// finish hands over to the shard's children. Once stop ends it waits for Kinesis no longer, and leaves that
+// to the next owner.
+func (s *shard) finish(ctx, stop context.Context) error {
+	listing, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(stop, cancel)()
 	// From a listing and not from the last reply, so that a child of a merge never has a row while its other
 	// parent has none.
 	for {
-		listed, err := s.w.discover(ctx)
+		listed, err := s.w.discover(listing)
 		if err != nil {
 			return err
 		}
 		if succeeded(s.ID, listed) {
 			break
 		}
-		if err := gax.Sleep(ctx, time.Second); err != nil {
+		if err := gax.Sleep(listing, time.Second); err != nil {
 			return err
 		}
 	}

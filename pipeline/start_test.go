@@ -125,6 +125,47 @@ func TestNeitherTheTrimHorizonNorAnIdleShardRaisesAnAlarm(t *testing.T) {
 	o.drain()
 }
 
+func TestAnIdleShardIsNotSearchedAgainFromItsLastRecord(t *testing.T) {
+	o, putAged := newOld(t)
+	putAged(20 * time.Hour)
+	o.drain()
+	o.put(3)
+	searching := true
+	o.Kinesis.Intercept(func(c fakekinesis.Call) *fakekinesis.Fault {
+		if c.Op == fakekinesis.GetShardIterator {
+			searching = c.IteratorType != "AT_TIMESTAMP"
+		}
+		if c.Op != fakekinesis.GetRecords || !searching {
+			return nil
+		}
+		return &fakekinesis.Fault{EmptyPage: true, Behind: 20 * time.Hour}
+	})
+	o.drain()
+}
+
+func TestABoundedRunThatIsStoppedEarlyFails(t *testing.T) {
+	o := newOrders(t, rig.Options{})
+	o.Kinesis.Inject(fakekinesis.GetRecords, "", fakekinesis.Always, fakekinesis.Fault{EmptyPage: true})
+	for _, bound := range []string{"KINESIS_STOP_WHEN_CAUGHT_UP=true", "KINESIS_MAX_NUM_RECORDS=1", "KINESIS_MAX_READ_TIME=1h"} {
+		run := o.Start(bound)
+		run.WaitForMetric(1, "kinespan_shards_owned")
+		require.ErrorIs(t, run.Interrupt(), pipeline.ErrInterrupted, bound)
+		require.ErrorIs(t, o.Start(bound).Interrupt(), pipeline.ErrInterrupted, "while it starts")
+	}
+	o.Start().Stop()
+}
+
+func TestAnEndedShardDoesNotHoldUpAStopWhileKinesisIsDown(t *testing.T) {
+	o := newOrders(t, rig.Options{})
+	run := o.Start()
+	run.WaitForMetric(1, "kinespan_shard_up_to_date")
+	o.Kinesis.Inject(fakekinesis.ListShards, "", fakekinesis.Always, fakekinesis.Fault{Error: fakekinesis.ServiceUnavailable})
+	o.Split(0)
+	rig.Until(t, "the listing fails", func() bool { n, _ := run.Metric("kinespan_retries_total"); return n > 0 })
+	run.Stop()
+	assert.Zero(t, o.DB.Count("kinespan_shards WHERE owner IS NOT NULL"))
+}
+
 func TestBoundedRuns(t *testing.T) {
 	o := newOrders(t, rig.Options{Shards: 3})
 	o.putAggregate(50)

@@ -44,6 +44,20 @@ func TestTheWatermarkWaitsForCommits(t *testing.T) {
 	assert.GreaterOrEqual(t, time.Since(watermarkOf(run)), 2*time.Minute)
 }
 
+func TestProcessingTimeAndTheUpToDateThreshold(t *testing.T) {
+	o, putAged := newOld(t)
+	putAged(2 * time.Hour)
+	putAged(time.Hour)
+	hold := make(chan struct{})
+	defer close(hold)
+	o.afterCommits(1, spannerproxy.Fault{Hold: hold})
+	began := time.Now().Truncate(time.Millisecond)
+	run := o.Start("KINESIS_REQUEST_RECORDS_LIMIT=1", "KINESIS_WATERMARK_POLICY=processing_time", "KINESIS_UP_TO_DATE_THRESHOLD=3h")
+	run.WaitForMetric(1, "kinespan_events_applied_total")
+	run.WaitForMetric(1, "kinespan_shard_up_to_date")
+	assert.False(t, watermarkOf(run).Before(began))
+}
+
 func TestAParentsEndSaysNothingOfItsChildren(t *testing.T) {
 	o, putAged := newOld(t)
 	putAged(3 * time.Hour)

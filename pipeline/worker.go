@@ -56,14 +56,14 @@ func (w *worker) run(ctx context.Context) error {
 		helpers.Go(func() { w.life.end(w.awaitCaughtUp(w.life.stop)) })
 	}
 	if limit := w.settings.Kinesis.MaxReadTime; limit > 0 {
-		defer time.AfterFunc(limit, w.life.endStop).Stop()
+		defer time.AfterFunc(limit, func() { w.life.end(nil) }).Stop()
 	}
 
 	w.coordinator.Run(w.life.work, w.life.stop)
 	w.life.endWork(nil)
 	helpers.Wait()
 
-	err := w.life.err()
+	err := w.outcome()
 	switch {
 	case errors.Is(err, reader.ErrStreamRecreated):
 		err = fmt.Errorf("%w; to read the new stream from its start, run `kinespan reset --to trim_horizon`", err)
@@ -71,6 +71,15 @@ func (w *worker) run(ctx context.Context) error {
 		w.log.Warn("stopped before all that was read was committed; the next run reads it again")
 	case err == nil:
 		w.log.Info("stopped")
+	}
+	return err
+}
+
+// outcome is what a worker that has stopped returns.
+func (w *worker) outcome() error {
+	done, err := w.life.outcome()
+	if err == nil && !done && w.settings.Kinesis.Bounded() {
+		return ErrInterrupted
 	}
 	return err
 }

@@ -3,13 +3,16 @@ package pipeline_test
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 
+	"cloud.google.com/go/spanner/apiv1/spannerpb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kinespan/kinespan/internal/fakekinesis"
 	"github.com/kinespan/kinespan/internal/rig"
+	"github.com/kinespan/kinespan/internal/spannerproxy"
 )
 
 func (o *orders) startWorkers(n int, env ...string) (runs []*rig.Run) {
@@ -61,6 +64,34 @@ func TestAnOutageEndsInNoTakeover(t *testing.T) {
 	}
 	o.put(50)
 	o.allArrive()
+	assert.Equal(t, before, o.DB.Rows(ownership))
+}
+
+func TestASlowReadOfTheWorkersMakesNoneLookDead(t *testing.T) {
+	o := newOrders(t, rig.Options{Shards: 2})
+	runs := o.startWorkers(2)
+	for _, run := range runs {
+		run.WaitForMetric(1, "kinespan_shards_owned")
+	}
+	before := o.DB.Rows(ownership)
+	var beats, reads atomic.Int64
+	o.DB.Proxy.OnCommit(func(c spannerproxy.Commit) {
+		if c.Writes("kinespan_workers") {
+			beats.Add(1)
+		}
+	})
+	readsWorkers := func(c spannerproxy.Call) bool {
+		read, _ := c.Request.(*spannerpb.ReadRequest)
+		return read.GetTable() == "kinespan_workers" && reads.Add(1) > 0
+	}
+	hold := make(chan struct{})
+	o.DB.Proxy.Intercept(spannerproxy.First(2, readsWorkers, spannerproxy.Fault{After: func() { <-hold }}))
+	rig.Until(t, "the replies are older than the time-out", func() bool { return beats.Load() >= 14 })
+	close(hold)
+	rig.Until(t, "more rounds have passed", func() bool { return reads.Load() >= 8 })
+	for _, run := range runs {
+		assert.Zero(t, run.Logs.FilterMessageSnippet("fallen silent").Len())
+	}
 	assert.Equal(t, before, o.DB.Rows(ownership))
 }
 

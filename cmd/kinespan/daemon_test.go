@@ -40,6 +40,13 @@ func TestExitCodes(t *testing.T) {
 	wrong := r.Spawn("SPANNER_TABLE=", "LOG_LEVEL=loud").Wait()
 	assert.Equal(t, exitUsage, wrong.Code)
 	assert.Regexp(t, `(?s)LOG_LEVEL: .*SPANNER_TABLE: `, wrong.Stderr)
+	for mapping, code := range map[string]int{
+		"[{table: Orders": exitUsage, "[{when: 'data.id >'}]": exitUsage, "[{columns: {Nope: data.id}}]": exitUsage,
+		"[{table: Missing}]": exitFailure,
+	} {
+		result := r.Spawn("RECORD_MAPPING=" + mapping).Wait()
+		assert.Equal(t, code, result.Code, result.Stderr)
+	}
 	assert.Equal(t, exitUsage, r.Command("stauts").Code)
 	assert.Equal(t, exitUsage, r.Command("run", "--fast").Code)
 

@@ -27,7 +27,8 @@ func init() {
 		Use:   "run",
 		Short: "Run the daemon (the default)",
 		Long: `Run the daemon until SIGTERM or the end of a bounded run, which exit 0.
-Wrong settings exit 2 and any other failure 1. A restart resumes where the last commit left off.`,
+Wrong settings exit 2. Any other failure exits 1, as does a bounded run that is stopped early.
+A restart resumes where the last commit left off.`,
 		Example: runExample,
 		Args:    cobra.NoArgs,
 		RunE:    runDaemon,
@@ -44,7 +45,13 @@ func runDaemon(cmd *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(cmd.Context(), func() { time.AfterFunc(exitDeadline, func() { os.Exit(0) }) })
+	context.AfterFunc(cmd.Context(), func() {
+		time.Sleep(exitDeadline)
+		if s.Kinesis.Bounded() { // it may not have reached its end
+			os.Exit(exitFailure)
+		}
+		os.Exit(0)
+	})
 	if err := daemon.Run(cmd.Context(), s, log); err != nil {
 		log.Error("stopped", zap.Error(err))
 		return loggedError{err}

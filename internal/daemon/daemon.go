@@ -40,13 +40,12 @@ func Run(ctx context.Context, s settings.Settings, log *zap.Logger) error {
 	log.Info("starting", zap.String("version", buildinfo.Version()), zap.Stringer("http", listener.Addr()))
 	defer paceCollector(int64(s.Pipeline.MaxBufferBytes))()
 
-	client, err := database.NewClient(ctx, s.Spanner, log)
+	client, err := database.NewClient(ctx, resolved.Spanner, log)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer func() { go client.Close() }() // should it hang, the run's error must still be reported
 	registry, health := newRegistry(), new(pipeline.Health)
 	defer serve(listener, endpoints(resolved, client, registry, health), log)()
 	return pipeline.Run(ctx, pipeline.Config{Settings: s, Spanner: client, Logger: log, Registerer: registry, Health: health})
 }
-

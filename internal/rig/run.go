@@ -81,11 +81,17 @@ func (run *Run) Wait() error {
 	return run.err
 }
 
-// Stop does what SIGTERM does, and fails the test unless the pipeline then ends well.
-func (run *Run) Stop() {
+// Interrupt does what SIGTERM does, and returns the pipeline's error.
+func (run *Run) Interrupt() error {
 	run.t.Helper()
 	run.cancel()
-	require.NoError(run.t, run.Wait())
+	return run.Wait()
+}
+
+// Stop is Interrupt, and fails the test unless the pipeline ends well.
+func (run *Run) Stop() {
+	run.t.Helper()
+	require.NoError(run.t, run.Interrupt())
 }
 
 // Metric returns the sum of the counters or gauges of a name that have all the given label values, and
