@@ -11,6 +11,7 @@ import (
 	"cloud.google.com/go/spanner"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/kinespan/kinespan/internal/record"
 	"github.com/kinespan/kinespan/internal/schema"
 )
 
@@ -23,7 +24,7 @@ type LetterID struct {
 
 // Compare orders letters by shard, and those of a shard as the stream does.
 func (id LetterID) Compare(other LetterID) int {
-	return cmp.Or(cmp.Compare(id.Shard, other.Shard), CompareSequences(id.Sequence, other.Sequence), cmp.Compare(id.Index, other.Index))
+	return cmp.Or(cmp.Compare(id.Shard, other.Shard), record.CompareSequences(id.Sequence, other.Sequence), cmp.Compare(id.Index, other.Index))
 }
 
 // Letter is an event that could not be written, set aside.

@@ -1,13 +1,14 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"cloud.google.com/go/spanner"
+
+	"github.com/kinespan/kinespan/internal/record"
 )
 
 // Layout is what gives a position inside a record, and an applied set, their meaning.
@@ -104,12 +105,9 @@ func (s *Store) Excuse(ctx context.Context, id, sequence string) error {
 
 // Passed reports whether the position is beyond the whole of a record.
 func (s Shard) Passed(sequence string) bool {
-	order := CompareSequences(sequence, s.Sequence)
+	order := record.CompareSequences(sequence, s.Sequence)
 	return s.State == Finished || order < 0 || order == 0 && s.Index == 0
 }
-
-// CompareSequences orders two sequence numbers of one shard.
-func CompareSequences(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
 func (s *Store) changeUnchanged(ctx context.Context, tag string, seen []Shard, mutate func(Shard) *spanner.Mutation) error {
 	if len(seen) == 0 {

@@ -39,6 +39,9 @@ type Plan struct {
 	keys    string
 }
 
+// ErrNoTable is among the errors of [Compile] if a table that the options name is missing.
+var ErrNoTable = errors.New("the database has no table")
+
 // Compile checks options against a schema. Its error lists all that is wrong, with the lines of a mapping.
 func Compile(options Options, s *schema.Schema) (*Plan, error) {
 	options.Format = cmp.Or(options.Format, settings.JSON)
@@ -95,7 +98,7 @@ func (p *Plan) resolve(r *route, keys io.Writer) error {
 	switch {
 	case name != "":
 		if r.table = p.schema.Table(name); r.table == nil {
-			return r.fault("the database has no table %s%s", name, didYouMean(name, tableNames(p.schema)))
+			return r.fault("%w %s%s", ErrNoTable, name, didYouMean(name, tableNames(p.schema)))
 		}
 		if !slices.Contains(p.tables, r.table) {
 			p.tables = append(p.tables, r.table)

@@ -56,5 +56,5 @@ func (p place) fault(format string, args ...any) error {
 	if p == "" {
 		return fmt.Errorf(format, args...)
 	}
-	return fmt.Errorf("%s: %s", p, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
 }

@@ -76,6 +76,13 @@ func TestABadEventInASharedCommitHoldsUpNoOtherShard(t *testing.T) {
 	assert.Equal(t, [][]any{{shard(2)}}, o.DB.Rows("SELECT shard_id FROM kinespan_dead_letters"))
 }
 
+func TestOneRefusalBlamesNoEvent(t *testing.T) {
+	o := newOrders(t, rig.Options{})
+	o.put(1)
+	o.DB.Proxy.Intercept(spannerproxy.First(1, writesOrders, spannerproxy.Fault{Err: status.Error(codes.AlreadyExists, "Row already exists")}))
+	o.drain()
+}
+
 func TestAMissingRowIsTheEventsFault(t *testing.T) {
 	o := newOrders(t, rig.Options{})
 	o.Put("k", `{"id":1,"qty":1}`)

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -27,7 +28,7 @@ func (p *plans) first(ctx context.Context) (*mapping.Plan, error) {
 		return nil, err
 	}
 	plan, err := p.since(ctx, time.Time{})
-	if err == nil || p.options.Mapping == "" || strings.Contains(err.Error(), "the database has no table") {
+	if err == nil || p.options.Mapping == "" || errors.Is(err, mapping.ErrNoTable) {
 		return plan, err
 	}
 	variable := "RECORD_MAPPING"

@@ -37,7 +37,7 @@ func (c *cursor) dropRepeats(r *reply) {
 		return
 	}
 	r.records = slices.DeleteFunc(r.records, func(rec record.Record) bool {
-		return cmp.Or(len(rec.Sequence)-len(c.passed), cmp.Compare(string(rec.Sequence), c.passed)) <= 0
+		return record.CompareSequences(string(rec.Sequence), c.passed) <= 0
 	})
 	if len(r.records) > 0 {
 		c.passed = ""

@@ -3,7 +3,6 @@ package writer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/googleapis/gax-go/v2"
@@ -37,7 +36,7 @@ func (l *Lane) waitAlone(ctx context.Context, orphan *crowdedOut) error {
 func (l *Lane) awaitParent(ctx context.Context, e entry, refused *refusal) (*refusal, error) {
 	wait := l.w.opts.Settings.MissingParentWait
 	due := time.UnixMilli(e.ArrivalMillis).Add(wait)
-	for pause := 20 * time.Millisecond; wait > 0; pause = min(2*pause, 500*time.Millisecond) {
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		if l.leaving() {
 			return nil, ErrRewind
 		}
@@ -54,17 +53,13 @@ func (l *Lane) awaitParent(ctx context.Context, e entry, refused *refusal) (*ref
 				return nil, context.Cause(ctx)
 			}
 		}
-		p := l.part([]entry{e})
-		err = l.w.commit(ctx, []*part{p})
-		var again bool
-		if refused, again = errors.AsType[*refusal](err); !again {
-			return nil, l.settle(ctx, p, err)
+		if refused, err = l.tryAgain(ctx, e); refused == nil {
+			return nil, err
 		}
 		if !hope || refused.cause(e.Event) != parentMissing {
 			return refused, l.checkSchema(ctx, e, refused)
 		}
 	}
-	return refused, nil
 }
 
 // parentMayCome reports whether a row that arrived by due may still be committed. Under backlog that time

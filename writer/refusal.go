@@ -55,14 +55,18 @@ func (l *Lane) isolate(ctx context.Context, batch []entry, refused *refusal) err
 	if err := l.checkSchema(ctx, e, refused); err != nil {
 		return err
 	}
-	if refused.cause(e.Event) == parentMissing {
-		if l.reordered {
-			return errReordered
-		}
-		var err error
-		if refused, err = l.awaitParent(ctx, e, refused); refused == nil || err != nil {
-			return err
-		}
+	var err error
+	switch missing := refused.cause(e.Event) == parentMissing; {
+	case missing && l.reordered:
+		return errReordered
+	case missing:
+		refused, err = l.awaitParent(ctx, e, refused)
+	default:
+		// One refusal proves little: an earlier attempt may have landed just after this one's read.
+		refused, err = l.tryAgain(ctx, e)
+	}
+	if refused == nil || err != nil {
+		return err
 	}
 	if !l.maySetAside(e.Event) {
 		return l.fatal(e.Event, refused.explain(e.Event))
@@ -70,6 +74,16 @@ func (l *Lane) isolate(ctx context.Context, batch []entry, refused *refusal) err
 	e.Err = &mapping.Error{Cause: refused.cause(e.Event), Message: strings.TrimSuffix(refused.explain(e.Event)+": "+refused.words, ": ")}
 	e.Rows, e.load = nil, weigh(e.Event)
 	return l.commit(ctx, []entry{e})
+}
+
+// tryAgain commits a refused event once more, and returns the refusal if there is another.
+func (l *Lane) tryAgain(ctx context.Context, e entry) (*refusal, error) {
+	p := l.part([]entry{e})
+	err := l.w.commit(ctx, []*part{p})
+	if refused, again := errors.AsType[*refusal](err); again {
+		return refused, nil
+	}
+	return nil, l.settle(ctx, p, err)
 }
 
 // checkSchema returns nil only if the schema that an event was mapped under still stands.
@@ -122,7 +136,8 @@ func (r *refusal) cause(e *mapping.Event) mapping.Cause {
 var (
 	related    = regexp.MustCompile(`(?i)foreign|referenc|parent|child`)
 	identifier = regexp.MustCompile(`\w+`)
-	named      = regexp.MustCompile("(?i)(check constraint|foreign key constraint|foreign key) [`'\"]([\\w.`]+)[`'\"]")
+	// Only at the start, where no value comes.
+	named = regexp.MustCompile("(?i)^(check constraint|foreign key constraint|foreign key) [`'\"]([\\w.`]+)[`'\"]")
 )
 
 // explain says why an event was refused in words that hold no value: of Spanner's, it keeps only names

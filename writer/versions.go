@@ -9,9 +9,9 @@ import (
 	"github.com/kinespan/kinespan/mapping"
 )
 
-// versionGrace is how much longer than the stream's retention a version is kept, for snapshots that are
+// VersionGrace is how much longer than the stream's retention a version is kept, for snapshots that are
 // loaded late and dead letters that are replayed.
-const versionGrace = 14 * 24 * time.Hour
+const VersionGrace = 14 * 24 * time.Hour
 
 // never is the expiry of what is needed for as long as its row exists.
 var never = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -35,7 +35,7 @@ func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retenti
 	if most == 0 {
 		return nil, nil
 	}
-	v := &versions{make([]checkpoint.Version, 0, most), make(map[checkpoint.RowID]int, most), time.Now().Add(retention + versionGrace)}
+	v := &versions{make([]checkpoint.Version, 0, most), make(map[checkpoint.RowID]int, most), time.Now().Add(retention + VersionGrace)}
 	for _, p := range parts {
 		for _, e := range p.entries {
 			for i := range e.Rows {

@@ -4,10 +4,11 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
-	"regexp"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -86,6 +87,11 @@ func TestEndpoints(t *testing.T) {
 	})
 }
 
+func TestProfilesAreServedWhenAskedFor(t *testing.T) {
+	status, _ := newOrders(t, rig.Options{}).Spawn("HTTP_PPROF=true").Get("/debug/pprof/heap")
+	assert.Equal(t, http.StatusOK, status)
+}
+
 func TestSIGTERMUnderLoadHandsOverAtOnce(t *testing.T) {
 	r := newOrders(t, rig.Options{Shards: 4, Env: []string{"SPANNER_WRITE_MODE=insert", "SPANNER_MAX_NUMBER_ROWS=20"}})
 	for id := range 3000 {
@@ -158,11 +164,21 @@ func TestMemoryIsBoundedWhileSpannerIsDown(t *testing.T) {
 	end()
 	rig.Until(t, "all has arrived", func() bool { return arrived.Load() == shards*records })
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", daemon.PID()))
-	if err != nil {
+	peak := rig.PeakRSS(daemon.PID())
+	if peak == 0 {
 		t.Skip("all arrived, but only Linux tells the peak memory of a process")
 	}
-	peakKiB, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	assert.Less(t, peak>>20, int64(256))
+}
+
+func TestAFatalErrorIsTheTerminationMessage(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "termination-log")
+	writeTerminationMessage(path, errors.New("outside a pod"))
+	require.NoFileExists(t, path)
+
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	writeTerminationMessage(path, errors.New("the stream does not exist"))
+	message, err := os.ReadFile(path)
 	require.NoError(t, err)
-	assert.Less(t, peakKiB>>10, 256)
+	assert.Equal(t, "the stream does not exist", string(message))
 }

@@ -36,7 +36,7 @@ A restart resumes where the last commit left off.`,
 }
 
 func runDaemon(cmd *cobra.Command, _ []string) (err error) {
-	defer func() { writeTerminationMessage(err) }()
+	defer func() { writeTerminationMessage(terminationLog, err) }()
 	s, err := settings.FromEnv(daemon.Needs)
 	log := daemon.NewLogger(s.Process)
 	for _, warning := range settings.Unknown(os.Environ()) {
@@ -59,11 +59,11 @@ func runDaemon(cmd *cobra.Command, _ []string) (err error) {
 	return nil
 }
 
-func writeTerminationMessage(cause error) {
+func writeTerminationMessage(path string, cause error) {
 	if cause == nil {
 		return
 	}
-	file, err := os.OpenFile(terminationLog, os.O_WRONLY|os.O_TRUNC, 0) // it exists only in a pod
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC, 0) // it exists only in a pod
 	if err != nil {
 		return
 	}

@@ -2,9 +2,10 @@ package demo
 
 import (
 	"context"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/kinespan/kinespan/internal/cli"
 )
 
 // keep sends a trickle of orders until ctx ends.
@@ -20,7 +21,7 @@ func (d *demo) keep(ctx context.Context) error {
 	s.printf("\nIn another shell, these point the other commands at it:\n\n")
 	for _, variable := range d.env() {
 		name, value, _ := strings.Cut(variable, "=")
-		s.printf("  export %s=%s\n", name, quote(value))
+		s.printf("  export %s=%s\n", name, cli.ShellWord(value))
 	}
 	s.printf("\n  kinespan status\n  kinespan dead-letters list\n  kinespan run    %s\n", s.paint(dim, "# a second worker, which takes its share of the shards"))
 	s.printf("\nCtrl-C stops it all.\n")
@@ -35,14 +36,4 @@ func (d *demo) keep(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
-
-// quote returns text as one word of a POSIX shell.
-func quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

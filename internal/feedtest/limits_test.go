@@ -1,11 +1,7 @@
 package feedtest
 
 import (
-	"fmt"
-	"os"
-	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -48,16 +44,8 @@ func TestOutsizedRecordsAreRefusedInModestMemory(t *testing.T) {
 		require.Contains(t, letters[i][0], r.why)
 	}
 	if runtime.GOOS == "linux" {
-		peak := peakMiB(t, daemon)
+		peak := int(rig.PeakRSS(daemon.PID()) >> 20)
 		t.Logf("peak RSS: %d MiB", peak)
 		require.Less(t, peak, 300)
 	}
-}
-
-func peakMiB(t *testing.T, p *rig.Process) int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	require.NoError(t, err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	require.NoError(t, err)
-	return kib >> 10
 }

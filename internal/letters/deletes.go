@@ -9,15 +9,12 @@ import (
 	"github.com/kinespan/kinespan/writer"
 )
 
-// deleteMemory is the least time for which a deleted row's version is kept.
-const deleteMemory = 14 * 24 * time.Hour
-
 var mayBeDeleted = &mapping.Error{Cause: writer.Held, Message: "a later event may have changed or deleted its row, and no version would show that"}
 
 // holdUntraceable holds back events whose rows a later delete may have removed without a trace. The writer
 // would take such a row for one that was never written, and bring it back.
 func holdUntraceable(plan *mapping.Plan, letter checkpoint.Letter, events []mapping.Event) {
-	forgotten := time.Since(letter.Arrival) > deleteMemory
+	forgotten := time.Since(letter.Arrival) > writer.VersionGrace
 	untraceable := func(row mapping.Row) bool {
 		deletes, versioned := plan.Deletes(row.Shape.Table)
 		return deletes && (!versioned || !row.Versioned() || forgotten)

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -67,7 +65,7 @@ func (c *cluster) dismiss(id string) *rig.Process {
 	defer c.mu.Unlock()
 	p := c.workers[id]
 	if delete(c.workers, id); p != nil {
-		c.peakRSS = max(c.peakRSS, peakRSS(p.PID()))
+		c.peakRSS = max(c.peakRSS, rig.PeakRSS(p.PID()))
 	}
 	return p
 }
@@ -78,19 +76,6 @@ func (c *cluster) leave(id string) {
 	c.workers[id].URL() // by then it handles signals
 	result := c.dismiss(id).Terminate()
 	require.Zero(c.t, result.Code, "the exit code of %s after SIGTERM", id)
-}
-
-var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
-// peakRSS returns the most memory that a running process has held, or 0 where there is no /proc.
-func peakRSS(pid int) int64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	match := highWater.FindSubmatch(status)
-	if match == nil {
-		return 0
-	}
-	kib, _ := strconv.ParseInt(string(match[1]), 10, 64)
-	return kib << 10
 }
 
 // until waits for a condition, which may look at the ledger. It fails the test as soon as a promise is

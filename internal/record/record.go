@@ -1,7 +1,10 @@
 // Package record defines what the reader hands to the mapping.
 package record
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Record is a user record: a plain Kinesis record, or one member of a KPL aggregate.
 // Its slices belong to whoever produced it, and are valid only during the call that is given them.
@@ -12,3 +15,6 @@ type Record struct {
 	Arrival      time.Time
 	More         bool // further members of the same aggregate follow
 }
+
+// CompareSequences orders two sequence numbers of one shard.
+func CompareSequences(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }

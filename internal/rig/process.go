@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 )
 
@@ -160,4 +161,15 @@ func (o *output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.String()
+}
+
+// PeakRSS returns the most memory that a running process has held, or 0 where there is no /proc. It must be
+// asked while the process lives, because the peak that wait reports includes its parent's.
+func PeakRSS(pid int) (bytes int64) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0
+	}
+	status, _ := process.NewStatus() // empty once the process has ended
+	return int64(status.VmHWM)
 }

@@ -28,7 +28,7 @@
 {{- $budget := default "64MiB" $env.PIPELINE_MAX_BUFFER_BYTES -}}
 {{- $limit := dig "limits" "memory" "" (default dict .Values.resources) -}}
 {{- if and $limit (not (kindIs "map" $budget)) -}}
-{{- /* The daemon holds Go's memory to 1.25 times the budget plus 48 MiB. The rest is for the binary and for peaks. */ -}}
+{{- /* The daemon holds Go's memory a little above what it has in use. The rest is for the binary, the shards and peaks. */ -}}
 {{- $needed := add (div (mul (include "kinespan.bytes" $budget) 5) 4) 134217728 -}}
 {{- if lt (include "kinespan.bytes" $limit | int64) $needed -}}
 {{- fail (printf "PIPELINE_MAX_BUFFER_BYTES=%s needs resources.limits.memory of at least %dMi, not %s"

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kinespan/kinespan/internal/rig"
@@ -22,7 +21,7 @@ var Sizes = []int{1_000, 1_000_000, 4_000_000}
 func Command(b *testing.B, records int, env, args []string, stdout io.Writer, check func()) {
 	binary := rig.Binary(b)
 	var cpu time.Duration
-	var peak uint64
+	var peak int64
 	for b.Loop() {
 		var stderr strings.Builder
 		cmd := exec.Command(binary, args...)
@@ -36,7 +35,7 @@ func Command(b *testing.B, records int, env, args []string, stdout io.Writer, ch
 				require.NoError(b, err, stderr.String())
 				running = false
 			case <-time.After(time.Millisecond):
-				peak = max(peak, highWater(cmd.Process.Pid))
+				peak = max(peak, rig.PeakRSS(cmd.Process.Pid))
 			}
 		}
 		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
@@ -47,14 +46,4 @@ func Command(b *testing.B, records int, env, args []string, stdout io.Writer, ch
 	if peak > 0 {
 		b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 	}
-}
-
-// highWater asks while the process lives, because the peak that wait reports includes its parent's.
-func highWater(pid int) (bytes uint64) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0
-	}
-	status, _ := process.NewStatus() // empty once the process has ended
-	return status.VmHWM
 }
