@@ -64,6 +64,10 @@ func beamCommand(target string) command {
 		if r.faulty {
 			checkpointMillis = 1000
 		}
+		bundleMillis := 1000 // a bundle's end is what commits a partial batch
+		if r.rate > 0 {
+			bundleMillis = 100
+		}
 		argv = []string{
 			"java", "-XX:+UseParallelGC", "-Xmx2g", "-Daws.cborEnabled=false", "-Djava.io.tmpdir=" + r.folder,
 			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djdk.net.hosts.file=/etc/hosts", // no DNS
@@ -71,7 +75,7 @@ func beamCommand(target string) command {
 			"-cp", filepath.Join(target, "classes") + ":" + filepath.Join(target, "dependency", "*"), "KinesisToSpanner",
 			"--runner=FlinkRunner", "--flinkMaster=[local]", "--flinkConfDir=" + r.folder, "--streaming",
 			fmt.Sprint("--parallelism=", parallelism), "--objectReuse", "--fasterCopy", "--disableMetrics",
-			"--maxBundleSize=10000", "--maxBundleTimeMills=50",
+			"--maxBundleSize=10000", fmt.Sprint("--maxBundleTimeMills=", bundleMillis),
 			"--finishBundleBeforeCheckpointing", // or the last rows before a quiet spell can wait for the next record
 			fmt.Sprint("--checkpointingInterval=", checkpointMillis), "--externalizedCheckpointsEnabled", "--retainExternalizedCheckpointsOnCancellation",
 		}

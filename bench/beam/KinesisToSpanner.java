@@ -12,6 +12,7 @@ import org.apache.beam.sdk.extensions.gcp.options.GcpOptions;
 import org.apache.beam.sdk.io.aws2.kinesis.KinesisIO;
 import org.apache.beam.sdk.io.aws2.kinesis.KinesisRecord;
 import org.apache.beam.sdk.io.aws2.options.AwsOptions;
+import org.apache.beam.sdk.io.gcp.spanner.MutationGroup;
 import org.apache.beam.sdk.io.gcp.spanner.SpannerIO;
 import org.apache.beam.sdk.options.PipelineOptions;
 import org.apache.beam.sdk.options.PipelineOptionsFactory;
@@ -35,6 +36,7 @@ public class KinesisToSpanner {
     aws.setAwsCredentialsProvider(EnvironmentVariableCredentialsProvider.create());
 
     Pipeline pipeline = Pipeline.create(options);
+    pipeline.getCoderRegistry().registerCoderForClass(MutationGroup.class, new RowCoder());
     pipeline
         .apply(
             KinesisIO.read()
