@@ -14,8 +14,8 @@ import (
 	"github.com/kinespan/kinespan/internal/fakekinesis"
 )
 
-// patience is how long a run may go without progress.
-const patience = 60 * time.Second
+// patience is how long a run may go without progress. A JVM on a busy machine can need a minute to start.
+const patience = 2 * time.Minute
 
 // run is one contender's go at one scenario, with servers of its own.
 type run struct {
