@@ -16,6 +16,7 @@ func TestHarness(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the benchmark reads /proc")
 	}
+	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -pgo=off") // which would compile every dependency once more
 	contenders, err := prepare(t.Context(), options{only: "kinespan,plain"}, t.TempDir())
 	require.NoError(t, err)
 	t.Setenv("TMPDIR", t.TempDir()) // a run that fails keeps its logs

@@ -25,14 +25,14 @@ func (r *run) fill() (size float64, err error) {
 			data, ends := make([]byte, 0, records*perRecord*r.work.Size), make([]int, 1, records+1)
 			for i := range records {
 				data = record(data, i)
+				size += float64(r.work.InputBytes(data[ends[i]:]))
 				ends = append(ends, len(data))
 			}
 			record = func(dst []byte, i int) []byte { return append(dst, data[ends[i]:ends[i+1]]...) }
-			size += float64(len(data))
 		} else {
 			samples := min(records, 100)
 			for i := range samples {
-				size += float64(len(record(nil, i*records/samples))*records) / float64(samples)
+				size += float64(r.work.InputBytes(record(nil, i*records/samples))*records) / float64(samples)
 			}
 		}
 

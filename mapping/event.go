@@ -26,18 +26,21 @@ type Batch struct {
 type Event struct {
 	// Rows commit together, in this order.
 	Rows []Row
-	// SortKey orders events as Spanner orders their root rows. It is nil where there are no rows, and
-	// where the order between this event and those of other keys can change the outcome.
-	SortKey []byte
 	// Err is why the event cannot be written.
 	Err *Error
 
-	Sequence      []byte // of the Kinesis record
 	ArrivalMillis int64
 	Index         int32 // among the events of the Kinesis record, from 0
 	Opens         bool  // the first event of its user record
 	Closes        bool  // the last event of its Kinesis record
 	Skip          Skip
+
+	// A commit reads only the fields above, which are together so as to share a cache line.
+
+	Sequence []byte // of the Kinesis record
+	// SortKey orders events as Spanner orders their root rows. It is nil where there are no rows, and
+	// where the order between this event and those of other keys can change the outcome.
+	SortKey []byte
 
 	partitionKey, payload []byte
 	frame                 *jsontree.Frame // around the payload, if it needs one

@@ -89,15 +89,15 @@ func (r *reply) decodeRecord(d *jx.Decoder) error {
 	r.records = append(r.records, record.Record{})
 	rec := &r.records[len(r.records)-1]
 	err := d.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
-		if d.Next() == jx.Null {
-			return d.Null()
-		}
 		switch string(key) {
 		case "Data":
 			rec.Data, err = decodeData(d)
 		case "SequenceNumber":
 			rec.Sequence, err = decodeText(d)
 		case "PartitionKey":
+			if d.Next() == jx.Null { // as it may be where Kinesis distributes the records itself
+				return d.Null()
+			}
 			rec.PartitionKey, err = decodeText(d)
 		case "ApproximateArrivalTimestamp":
 			rec.Arrival, err = r.decodeArrival(d)

@@ -98,11 +98,17 @@ func sharedPrefix(entries []entry) int {
 // the processor waits for many of them at once, where copying them would wait for each in turn.
 func prefetch(batch []entry) {
 	const cacheLine = 64
-	var sum byte
+	sum := 0
 	for _, e := range batch {
 		if len(e.Rows) > 0 {
-			for values, i := e.Rows[0].Values, 0; i < min(len(values), 8*cacheLine); i += cacheLine {
-				sum += values[i]
+			sum += len(e.Rows[0].Values) + len(e.Rows[0].Version)
+		}
+	}
+	for _, e := range batch {
+		if len(e.Rows) > 0 {
+			values := e.Rows[0].Values
+			for i := min(len(values), 8*cacheLine) - 1; i > -cacheLine && len(values) > 0; i -= cacheLine {
+				sum += int(values[max(i, 0)])
 			}
 		}
 	}

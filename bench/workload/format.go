@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"sync"
@@ -31,6 +32,14 @@ func (s Shape) PerRecord() int {
 		return 100
 	}
 	return 1
+}
+
+// InputBytes returns the size of a record, unpacked if it is compressed.
+func (s Shape) InputBytes(record []byte) int {
+	if s.Format == CloudWatch {
+		return int(binary.LittleEndian.Uint32(record[len(record)-4:])) // gzip ends with it
+	}
+	return len(record)
 }
 
 // AppendRecord appends the record whose events have the serial numbers first, first+step and so on.
