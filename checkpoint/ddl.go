@@ -80,10 +80,8 @@ var tables = []tableDefinition{
 		"payload BYTES(MAX) NOT NULL",
 		"failed_at " + commitTime,
 	}},
-	{name: versionsTable, key: "pipeline, table_name, row_key", expiry: "expires_at", columns: []string{
-		"pipeline STRING(MAX) NOT NULL",
-		"table_name STRING(MAX) NOT NULL",
-		"row_key BYTES(MAX) NOT NULL",
+	{name: versionsTable, key: "row_id", expiry: "expires_at", columns: []string{
+		"row_id BYTES(MAX) NOT NULL",
 		"version BYTES(MAX) NOT NULL",
 		"expires_at TIMESTAMP NOT NULL",
 	}},

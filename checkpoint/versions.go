@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"slices"
 	"time"
 
 	"cloud.google.com/go/spanner"
@@ -12,20 +13,21 @@ import (
 	"github.com/kinespan/kinespan/internal/wire"
 )
 
-// RowID names a row of one of the user's tables.
-type RowID struct{ table, key string }
+// RowID names a row of one of the user's tables. It is the key of kinespan_versions in one piece, which the
+// client encodes at a third of the cost of three.
+type RowID string
 
-// maxRowKey leaves room for the other parts of kinespan_versions's key, within Spanner's 8 KiB.
+// maxRowKey leaves room for the names, within the 8 KiB of a key in Spanner.
 const maxRowKey = 1024
 
-// NewRowID returns the id of the row with the given encoded key. Keys keep their order, so that the
-// versions of a sorted batch lie as close together as its rows.
-func NewRowID(table string, key []byte) RowID {
+// RowID returns the id of the row with the given encoded key. Keys keep their order, so that the versions of a
+// sorted batch lie as close together as its rows.
+func (s *Store) RowID(table string, key []byte) RowID {
 	if len(key) > maxRowKey {
 		digest := sha256.Sum256(key)
-		return RowID{table, string(key[:maxRowKey]) + string(digest[:])}
+		key = slices.Concat(key[:maxRowKey], digest[:])
 	}
-	return RowID{table, string(key)}
+	return RowID(s.name + "\x00" + table + "\x00" + string(key))
 }
 
 // Versions calls found with the last version of each of the rows that has one.
@@ -35,14 +37,13 @@ func (t Txn) Versions(ctx context.Context, rows []Version, found func(RowID, []b
 	}
 	keys := make([]spanner.KeySet, len(rows))
 	for i, row := range rows {
-		keys[i] = spanner.Key{t.name, row.table, []byte(row.key)}
+		keys[i] = spanner.Key{[]byte(row.RowID)}
 	}
-	return t.ReadWithOptions(ctx, versionsTable, spanner.KeySets(keys...), []string{"table_name", "row_key", "version"}, nil).
+	return t.ReadWithOptions(ctx, versionsTable, spanner.KeySets(keys...), []string{"row_id", "version"}, nil).
 		Do(func(row *spanner.Row) error {
-			var table string
-			var key, version []byte
-			err := row.Columns(&table, &key, &version)
-			found(RowID{table, string(key)}, version)
+			var id, version []byte
+			err := row.Columns(&id, &version)
+			found(RowID(id), version)
 			return err
 		})
 }
@@ -65,16 +66,15 @@ func (t Txn) SaveVersions(versions []Version) error {
 		if i == 0 || !v.Expiry.Equal(versions[i-1].Expiry) {
 			expires = v.Expiry.UTC().AppendFormat(expires[:0], time.RFC3339)
 		}
-		row = wire.AppendText(wire.AppendText(row[:0], t.name), v.table)
-		text = base64.StdEncoding.AppendEncode(text[:0], []byte(v.key))
-		row = wire.AppendText(row, text)
+		text = base64.StdEncoding.AppendEncode(text[:0], []byte(v.RowID))
+		row = wire.AppendText(row[:0], text)
 		text = base64.StdEncoding.AppendEncode(text[:0], v.Value)
 		if row = wire.AppendText(wire.AppendText(row, text), expires); i == 0 {
 			rows = make([]byte, 0, len(versions)*(len(row)+8))
 		}
 		rows = wire.AppendRow(rows, row)
 	}
-	write := &spannerpb.Mutation_Write{Table: versionsTable, Columns: []string{"pipeline", "table_name", "row_key", "version", "expires_at"}}
+	write := &spannerpb.Mutation_Write{Table: versionsTable, Columns: []string{"row_id", "version", "expires_at"}}
 	write.ProtoReflect().SetUnknown(rows)
 	mutation, err := spanner.WrapMutation(&spannerpb.Mutation{Operation: &spannerpb.Mutation_InsertOrUpdate{InsertOrUpdate: write}})
 	if err != nil {

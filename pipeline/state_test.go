@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -81,4 +82,22 @@ func TestStateThatCannotBeTrustedIsRefused(t *testing.T) {
 	require.ErrorContains(t, o.Drain(), "have been deleted")
 	o.DB.Exec("UPDATE kinespan_pipelines SET format_version = 2 WHERE TRUE")
 	require.ErrorContains(t, o.Drain(), "run a newer release")
+}
+
+func TestTheManualsStatementsForgetATablesVersions(t *testing.T) {
+	page, err := os.ReadFile("../docs/state.md")
+	require.NoError(t, err)
+	for name, opts := range map[string]rig.Options{
+		`STARTS_WITH\(.*\)`: {},
+		`row_id >= .*bytea`: {Postgres: true, DDL: []string{`CREATE TABLE "Orders" (id bigint PRIMARY KEY, qty bigint)`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := newOrders(t, opts)
+			o.Put("k", `{"id":1,"qty":1}`)
+			for _, pipeline := range []string{"orders", "orders2"} {
+				require.NoError(t, o.Drain("PIPELINE_NAME="+pipeline, "RECORD_MAPPING=[{version: data.qty, mode: insert_or_update}]"))
+			}
+			assert.EqualValues(t, 1, o.DB.Exec("DELETE FROM kinespan_versions WHERE "+regexp.MustCompile(name).FindString(string(page))))
+		})
+	}
 }

@@ -26,7 +26,7 @@ const (
 	// spannerMaxBytes is a third below Spanner's 100 MiB, for names, framing and bookkeeping.
 	spannerMaxBytes = 64 << 20
 
-	versionCells    = 5
+	versionCells    = 3
 	letterCells     = 10
 	checkpointCells = 16
 )

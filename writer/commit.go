@@ -76,9 +76,6 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 	if err != nil {
 		return err
 	}
-	for _, p := range parts {
-		prefetch(p.entries)
-	}
 	versions, err := readVersions(ctx, tx, parts, w.opts.Retention())
 	if err != nil {
 		return err
@@ -90,6 +87,7 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 		if p.fenced = !holds; p.fenced {
 			continue
 		}
+		prefetch(p.entries)
 		applied := make([]int64, 0, len(p.entries))
 		superseded, fresh := 0, false
 		for i := range p.entries {

@@ -205,7 +205,7 @@ func (a *replayAttempt) judge(ctx context.Context, tx checkpoint.Txn, row *mappi
 	if row.Versioned() {
 		stored = v.stored(row)
 	}
-	written, _ := a.written.Load(idOf(row))
+	written, _ := a.written.Load(idOf(a.Store, row))
 	last, ours := written.(lastWrite)
 	overtaken := ours && a.place.before(last.place)
 	order := row.Compare(stored)
@@ -260,7 +260,7 @@ func (r *Replay) note(ctx context.Context, row *mapping.Row, at place) error {
 			return err
 		}
 	}
-	r.written.Store(idOf(row), last)
+	r.written.Store(idOf(r.Store, row), last)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/kinespan/kinespan/checkpoint"
@@ -18,29 +19,30 @@ var never = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // versions is the last versions of the rows that one transaction touches. It is nil if none has a version.
 type versions struct {
+	store  *checkpoint.Store
 	rows   []checkpoint.Version // with an expiry only if the transaction has raised them
 	index  map[checkpoint.RowID]int
 	expiry time.Time
 }
 
-func idOf(row *mapping.Row) checkpoint.RowID {
-	return checkpoint.NewRowID(row.Shape.Table.Name, row.Key)
+var spareVersions = sync.Pool{New: func() any { return &versions{index: map[checkpoint.RowID]int{}} }}
+
+func idOf(store *checkpoint.Store, row *mapping.Row) checkpoint.RowID {
+	return store.RowID(row.Shape.Table.Name, row.Key)
 }
 
 func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retention time.Duration) (*versions, error) {
-	most := 0
-	for _, p := range parts {
-		most += int(p.load().bookkeeping / versionCells)
-	}
-	if most == 0 {
+	if !slices.ContainsFunc(parts, func(p *part) bool { return p.load().bookkeeping > 0 }) {
 		return nil, nil
 	}
-	v := &versions{make([]checkpoint.Version, 0, most), make(map[checkpoint.RowID]int, most), time.Now().Add(retention + VersionGrace)}
+	v := spareVersions.Get().(*versions)
+	v.store, v.expiry = tx.Store, time.Now().Add(retention+VersionGrace)
 	for _, p := range parts {
+		prefetch(p.entries)
 		for _, e := range p.entries {
 			for i := range e.Rows {
 				if row := &e.Rows[i]; row.Versioned() {
-					v.enter(idOf(row))
+					v.enter(idOf(v.store, row))
 				}
 			}
 		}
@@ -57,7 +59,9 @@ func (v *versions) enter(id checkpoint.RowID) {
 	}
 }
 
-func (v *versions) of(row *mapping.Row) *checkpoint.Version { return &v.rows[v.index[idOf(row)]] }
+func (v *versions) of(row *mapping.Row) *checkpoint.Version {
+	return &v.rows[v.index[idOf(v.store, row)]]
+}
 
 // stored returns a row's version as the transaction read it.
 func (v *versions) stored(row *mapping.Row) []byte { return v.of(row).Stored }
@@ -78,9 +82,16 @@ func (v *versions) admit(row *mapping.Row) (*mapping.Row, *mapping.Error) {
 	return merged.Row, err
 }
 
+// save adds the raised versions to the transaction, and is the end of v.
 func (v *versions) save(tx checkpoint.Txn) error {
 	if v == nil {
 		return nil
 	}
+	defer func() {
+		clear(v.rows)
+		clear(v.index)
+		v.rows = v.rows[:0]
+		spareVersions.Put(v)
+	}()
 	return tx.SaveVersions(slices.DeleteFunc(v.rows, func(row checkpoint.Version) bool { return row.Expiry.IsZero() }))
 }

@@ -56,12 +56,10 @@ CREATE TABLE IF NOT EXISTS kinespan_dead_letters (
 ) PRIMARY KEY (pipeline, shard_id, sequence_number, event_index);
 
 CREATE TABLE IF NOT EXISTS kinespan_versions (
-  pipeline STRING(MAX) NOT NULL,
-  table_name STRING(MAX) NOT NULL,
-  row_key BYTES(MAX) NOT NULL,
+  row_id BYTES(MAX) NOT NULL,
   version BYTES(MAX) NOT NULL,
   expires_at TIMESTAMP NOT NULL
-) PRIMARY KEY (pipeline, table_name, row_key),
+) PRIMARY KEY (row_id),
   ROW DELETION POLICY (OLDER_THAN(expires_at, INTERVAL 1 DAY));
 
 CREATE OR REPLACE VIEW kinespan_progress SQL SECURITY INVOKER AS
@@ -94,13 +92,13 @@ INSERT kinespan_shards (pipeline, shard_id, parents, state, ready, owner, epoch,
 INSERT kinespan_dead_letters (pipeline, shard_id, sequence_number, event_index, partition_key, arrival_time, cause, message, payload, failed_at) VALUES
   ("orders", "shardId-000000000000", "49561235326200000000000010000000000000024582180062593026", 0, "key", TIMESTAMP "2026-01-01 00:00:00+00", "unknown_field", 'field "colour" has no column in Orders; add one, or set RECORD_EXTRA_COLUMN or RECORD_UNKNOWN_FIELDS=ignore', b'{"id":0,"qty":5,"colour":"red"}', TIMESTAMP "2027-01-02 12:20:31.722847+00");
 
-INSERT kinespan_versions (pipeline, table_name, row_key, version, expires_at) VALUES
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x04", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x0b", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x03", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x08", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x02", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x06", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x01", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x05", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
-  ("orders", "Orders", b"\x01\x80\x00\x00\x00\x00\x00\x00\x16", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00");
+INSERT kinespan_versions (row_id, version, expires_at) VALUES
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x04", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x0b", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x03", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x08", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x02", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x06", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x01", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x05", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00"),
+  (b"orders\x00Orders\x00\x01\x80\x00\x00\x00\x00\x00\x00\x16", b"\x04\x015\x00\x01", TIMESTAMP "2126-12-23 12:20:31+00");
