@@ -18,6 +18,9 @@ const maxShapeBytes = 1 << 20
 
 // Mapper is scratch space for mapping records of any shard with any plan. It is not safe for concurrent use.
 type Mapper struct {
+	// OmitPayloads leaves events without their Payload, which saves a third of their memory.
+	OmitPayloads bool
+
 	decoder   envelope.Decoder
 	scope     expr.Scope
 	converter convert.Converter
@@ -79,7 +82,9 @@ func (m *Mapper) mapFrom(plan *Plan, shard string, records []record.Record, inde
 			b.events = append(b.events, draftEvent{})
 			draft := &b.events[len(b.events)-1]
 			draft.sequence, draft.arrivalMillis, draft.index, draft.opens = sequence, r.Arrival.UnixMilli(), index, opens
-			draft.partitionKey, draft.payload, draft.frame = partitionKey, b.keep(event.Source), b.keepFrame(event.Frame)
+			if draft.partitionKey = partitionKey; !m.OmitPayloads {
+				draft.payload, draft.frame = b.keep(event.Source), b.keepFrame(event.Frame)
+			}
 			m.scope.Reset(event, index)
 			m.mapEvent(draft, event)
 			index, opens = index+1, false

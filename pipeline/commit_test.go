@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/kinespan/kinespan/internal/fakekinesis"
 	"github.com/kinespan/kinespan/internal/rig"
 	"github.com/kinespan/kinespan/internal/spannerproxy"
 	"github.com/kinespan/kinespan/internal/spannertest"
@@ -183,4 +184,20 @@ func TestTheBareEmulatorIsEnough(t *testing.T) {
 	o.Split(3)
 	o.put(100)
 	o.drain("SPANNER_MAX_NUMBER_ROWS=10", "SPANNER_EMULATOR_HOST="+spannertest.EmulatorAddr(t))
+}
+
+func TestShardsThatCompeteForMemoryAskForSmallerPages(t *testing.T) {
+	const shards, records = 8, 3000
+	o := newOrders(t, rig.Options{Shards: shards, DDL: longNotes, Kinesis: fakekinesis.Options{NoReadQuotas: true}})
+	o.DB.Proxy.Absorb(func(spannerproxy.Commit) {}, "Orders")
+	for n := range shards {
+		require.NoError(t, o.Stream.Generate(shard(n), "k", records, func(dst []byte, i int) []byte {
+			return fmt.Appendf(dst, `{"id":%d,"note":"%3000s"}`, n*records+i, "")
+		}))
+	}
+	run := o.Start("KINESIS_REQUEST_RECORDS_LIMIT=1000", "KINESIS_RATE_LIMIT_POLICY=none", "PIPELINE_MAX_BUFFER_BYTES=16MiB", "SPANNER_MAX_CONCURRENT_COMMITS=8")
+	run.WaitForMetric(shards*records, "kinespan_events_applied_total")
+	polls := o.Kinesis.Calls(fakekinesis.GetRecords, "")
+	assert.Equal(t, 1000, polls[0].Limit)
+	assert.True(t, slices.ContainsFunc(polls, func(c fakekinesis.Call) bool { return c.Limit < 1000 }))
 }

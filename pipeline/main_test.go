@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -18,6 +19,8 @@ import (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 const ordersDDL = "CREATE TABLE Orders (Id INT64 NOT NULL, Qty INT64, Note STRING(20)) PRIMARY KEY (Id)"
+
+var longNotes = []string{strings.Replace(ordersDDL, "STRING(20)", "STRING(MAX)", 1)}
 
 // orders is a rig that writes to Orders. It inserts, so that an event applied twice stops the pipeline.
 type orders struct {

@@ -14,7 +14,7 @@ import (
 )
 
 // Ready implements [reader.Sink].
-func (s *shard) Ready(ctx context.Context) error { return s.lane.Ready(ctx) }
+func (s *shard) Ready(ctx context.Context) (int, error) { return s.lane.Ready(ctx) }
 
 // Page implements [reader.Sink]. It is the way of every record: from the reader, through the mapping, into
 // the lane.
@@ -69,6 +69,7 @@ func (s *shard) mapRecords(ctx context.Context, records []record.Record, lag tim
 	if err != nil {
 		return err
 	}
+	mapper.OmitPayloads = !s.lane.KeepsLetters() && !s.w.showData
 	inRecord := false
 	return mapper.Map(plan, s.ID, records, func(batch *mapping.Batch) error {
 		ctx := ctx

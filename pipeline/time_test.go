@@ -106,9 +106,9 @@ func TestIdleShardsShareOneRareWrite(t *testing.T) {
 func TestReadingPausesAtTheLimitsAndOutlastsItsIterator(t *testing.T) {
 	for env, most := range map[string]float64{"KINESIS_MAX_CAPACITY_PER_SHARD=150": 200, "PIPELINE_MAX_BUFFER_BYTES=1MiB": 1500} {
 		t.Run(env, func(t *testing.T) {
-			o := newOrders(t, rig.Options{Kinesis: fakekinesis.Options{NoReadQuotas: true}})
+			o := newOrders(t, rig.Options{DDL: longNotes, Kinesis: fakekinesis.Options{NoReadQuotas: true}})
 			for range 2000 {
-				o.Put("k", "{%1000s", o.order()[1:])
+				o.Put("k", `{"note":"%1000s",%s`, "", o.order()[1:])
 			}
 			release := o.holdCommits()
 			run := o.Start(env, "KINESIS_REQUEST_RECORDS_LIMIT=100", "KINESIS_RATE_LIMIT_POLICY=none", "SPANNER_MAX_CONCURRENT_COMMITS=2")

@@ -140,11 +140,11 @@ type funcSink struct {
 	page  func(context.Context, Page) error
 }
 
-func (s funcSink) Ready(ctx context.Context) error {
+func (s funcSink) Ready(ctx context.Context) (int, error) {
 	if s.ready == nil {
-		return nil
+		return 0, nil
 	}
-	return s.ready(ctx)
+	return 0, s.ready(ctx)
 }
 
 func (s funcSink) Page(ctx context.Context, p Page) error {

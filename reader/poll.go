@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -74,7 +75,7 @@ func (p *poller) fetch(ctx context.Context, poll *ratelimit.Poll) (children bool
 	defer x.close()
 	in := &kinesis.GetRecordsInput{ShardIterator: &p.iterator, StreamARN: p.arn}
 	if limit := p.options.RequestRecordsLimit; limit > 0 {
-		in.Limit = aws.Int32(int32(limit))
+		in.Limit = aws.Int32(int32(min(limit, cmp.Or(p.wanted, limit))))
 	}
 	_, err = p.client.GetRecords(x.ctx, in, p.once, x.intercept)
 	if poll.End = time.Now(); err != nil {

@@ -37,7 +37,8 @@ func (s Start) position() types.StartingPosition {
 // Sink takes what is read from one shard. An error from either method ends the read.
 type Sink interface {
 	// Ready blocks while the shard is at capacity. It is called before each fetch, with no budget held.
-	Ready(context.Context) error
+	// Unless it returns 0, a poll asks for no more Kinesis records than that.
+	Ready(context.Context) (records int, err error)
 	// Page is called for empty replies too.
 	Page(context.Context, Page) error
 }
@@ -77,6 +78,7 @@ func (s *Stream) Read(ctx context.Context, shard string, from Start, sink Sink) 
 // cursor is the part of reading a shard that polling and fan-out share.
 type cursor struct {
 	*Stream
+	wanted  int // the most records that the sink wants next, or 0
 	shard   string
 	sink    Sink
 	retrier *retrier
@@ -88,7 +90,10 @@ type cursor struct {
 	ended      bool
 }
 
-func (c *cursor) ready(ctx context.Context) error { return asFatal(c.sink.Ready(ctx)) }
+func (c *cursor) ready(ctx context.Context) (err error) {
+	c.wanted, err = c.sink.Ready(ctx)
+	return asFatal(err)
+}
 
 // deliver hands a reply to the sink. Kinesis made the reply after the instant fresh.
 func (c *cursor) deliver(ctx context.Context, r *reply, fresh time.Time) error {

@@ -22,7 +22,7 @@ type Kinesis struct {
 	InitialPosition Position `env:"INITIAL_POSITION"`
 	// A past time, as RFC 3339 or epoch milliseconds. Setting it selects `AT_TIMESTAMP`.
 	InitialTimestamp Time `env:"INITIAL_TIMESTAMP"`
-	// Records asked for in one GetRecords call, 1 to 10000.
+	// The most records asked for in one GetRecords call, 1 to 10000. Shards that compete for memory ask for fewer.
 	RequestRecordsLimit int `env:"REQUEST_RECORDS_LIMIT" envDefault:"10000"`
 	// A shard is not polled while this many of its records wait.
 	MaxCapacityPerShard int `env:"MAX_CAPACITY_PER_SHARD" envDefault:"10000"`

@@ -43,13 +43,15 @@ type Lane struct {
 
 	mu sync.Mutex
 	// stored.Events <= window.end, except while a resumed record is being read again.
-	stored  checkpoint.Checkpoint
-	window  window
-	waiting []entry // in stream order; in no group yet
-	grouped int     // events in the open group that are not committed
-	flush   bool
-	closed  error     // why Push takes no more; what Run returns when it has committed the rest
-	leaveBy time.Time // if set, no group is opened after it
+	stored   checkpoint.Checkpoint
+	window   window
+	waiting  []entry // in stream order; in no group yet
+	grouped  int     // events in the open group that are not committed
+	intake   intake
+	capacity int // in events
+	flush    bool
+	closed   error     // why Push takes no more; what Run returns when it has committed the rest
+	leaveBy  time.Time // if set, no group is opened after it
 }
 
 // NewLane returns the lane of a claimed shard. Its Run must be called.
@@ -57,7 +59,7 @@ func (w *Writer) NewLane(shard checkpoint.Shard, stopReading func(cause error)) 
 	return &Lane{
 		w: w, lease: shard.Lease, excused: shard.Excused, stopReading: stopReading,
 		wake: newSignal(), room: newSignal(),
-		stored: shard.Checkpoint,
+		stored: shard.Checkpoint, intake: firstIntake, capacity: w.opts.Capacity,
 		window: window{end: shard.Events - shard.Index, mark: shard.Mark},
 	}
 }

@@ -77,25 +77,6 @@ func (w window) age(number int64, now time.Time) time.Duration {
 	return max(now.Sub(time.UnixMilli(w.event(number).ArrivalMillis)), time.Millisecond)
 }
 
-// Ready waits until the lane is below its capacity.
-func (l *Lane) Ready(ctx context.Context) error {
-	for {
-		l.mu.Lock()
-		atCapacity := l.atCapacity()
-		l.mu.Unlock()
-		if !atCapacity {
-			return nil
-		}
-		select {
-		case <-l.room:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (l *Lane) atCapacity() bool { return len(l.waiting)+l.grouped >= l.w.opts.Capacity }
-
 // Push queues the shard's next events, once the memory budget has room. The first batch starts with the
 // record at which the shard was resumed. mark is what will hold when the batch is committed; its
 // PastHorizon must hold for the first event too.
@@ -110,6 +91,7 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 		return l.closed
 	}
 	defer l.wake.raise()
+	l.intake.add(batch)
 	pushed := chunk{batch, l.window.end, l.window.mark.Then(mark)}
 	l.window = window{append(l.window.chunks, pushed), pushed.end(), pushed.mark}
 	if l.waiting == nil {
@@ -135,6 +117,11 @@ var spareQueues = sync.Pool{New: func() any { return new([]entry) }}
 
 // footprint is the memory of a batch and of its entries, which grouping holds twice.
 func footprint(batch *mapping.Batch) int { return batch.Size + 64*len(batch.Events) }
+
+// KeepsLetters reports whether any event may become a dead letter, and so needs its payload.
+func (l *Lane) KeepsLetters() bool {
+	return l.w.opts.Settings.FailureMode == settings.ReportFailures || len(l.excused) > 0
+}
 
 func (l *Lane) maySetAside(e *mapping.Event) bool {
 	return l.w.opts.Settings.FailureMode == settings.ReportFailures || slices.Contains(l.excused, string(e.Sequence))
@@ -218,6 +205,7 @@ func (l *Lane) discard(why error) {
 		l.w.opts.Budget.Release(footprint(c.Batch))
 	}
 	l.closed, l.waiting, l.window = why, nil, window{end: l.stored.Events, mark: l.stored.Mark}
+	l.setBusy(false)
 	l.stopReading(why)
 }
 

@@ -1,13 +1,14 @@
 // Package writer commits events to Spanner exactly once and in order.
 //
-// Each shard has a [Lane]: a queue (queue.go) and a goroutine that cuts it into groups and batches
-// (lane.go, batch.go). A full batch commits at once, and partial ones share commits (shuttle.go). Every
+// Each shard has a [Lane]: a queue (queue.go, share.go) and a goroutine that cuts it into groups and batches
+// (lane.go, group.go, batch.go). A full batch commits at once, and partial ones share commits (shuttle.go). Every
 // commit follows one protocol (commit.go). When Spanner refuses one, the lane finds the event at fault
 // (refusal.go).
 package writer
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -47,6 +48,8 @@ type Writer struct {
 	slots   *semaphore.Weighted // one for each commit in flight
 	shuttle *shuttle
 	warn    rate.Sometimes
+	// busyLanes is the number that are given large pages, and so compete for memory.
+	busyLanes atomic.Int64
 }
 
 // New returns a writer, whose Run must be running for as long as any lane's is.

@@ -39,6 +39,9 @@ func (b *Budget) Release(n int) {
 	b.bytes.Release(b.share(n))
 }
 
+// Size returns the bytes that there are.
+func (b *Budget) Size() int64 { return b.size }
+
 // Used returns the bytes held now.
 func (b *Budget) Used() int64 { return b.used.Load() }
 

@@ -105,7 +105,7 @@ type sink struct {
 	shard string
 }
 
-func (sink) Ready(context.Context) error { return nil }
+func (sink) Ready(context.Context) (int, error) { return 0, nil }
 
 func (s sink) Page(_ context.Context, page reader.Page) error {
 	s.mu.Lock()
