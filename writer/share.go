@@ -2,6 +2,7 @@ package writer
 
 import (
 	"context"
+	"math/bits"
 
 	"github.com/kinespan/kinespan/mapping"
 )
@@ -48,6 +49,7 @@ func (l *Lane) Ready(ctx context.Context) (records int, err error) {
 	lanes := min(max(l.w.busyLanes.Load(), 1), int64(l.w.opts.Settings.MaxConcurrentCommits))
 	shares := float64(max(l.w.opts.Budget.Size()/lanes, leastShare)) / float64(in.bytes)
 	records, in.sinceReady = max(int(shares*float64(in.records)), leastRecords), 0
+	records = roughly(records)
 	l.capacity = min(max(int(shares*float64(in.events)), leastRecords), l.w.opts.Capacity)
 	for l.atCapacity() && err == nil {
 		l.wake.raise() // a partial batch need no longer wait
@@ -60,6 +62,12 @@ func (l *Lane) Ready(ctx context.Context) (records int, err error) {
 		l.mu.Lock()
 	}
 	return records, err
+}
+
+// roughly rounds n down to its two leading bits, so that replies come in few sizes and their buffers are reused.
+func roughly(n int) int {
+	low := max(bits.Len(uint(n))-2, 0)
+	return n >> low << low
 }
 
 func (l *Lane) atCapacity() bool { return len(l.waiting)+l.grouped >= l.capacity }
