@@ -67,7 +67,7 @@ const celMapping = `RECORD_MAPPING=
 
 var sections = []section{
 	{"peers", []column{contenderColumn, perCPUColumn, warmColumn, ratioColumn, perSecondColumn, rssColumn, firstRowColumn}, []scenario{
-		{name: "headline", about: "300 bytes, 10 columns, 16 shards", events: 6 * wholeBatches, peers: allPeers},
+		{name: "headline", about: "300 bytes, 10 columns, 16 shards", events: 16 * wholeBatches, peers: allPeers},
 		{name: "10ms", about: "The same, 10 ms a call", events: 4 * wholeBatches, latency: roundTrip, peers: allPeers},
 		{name: "wide", about: "50 columns, 1,200 bytes", shape: workload.Shape{Columns: 50, Size: 1200}, events: 200_000, peers: plainOnly},
 		{name: "kpl", about: "KPL aggregates of 100", shape: workload.Shape{Format: workload.KPL}, events: backlog, peers: plainOnly},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"slices"
 	"time"
 
 	"cloud.google.com/go/spanner"
@@ -20,14 +19,15 @@ type RowID string
 // maxRowKey leaves room for the names, within the 8 KiB of a key in Spanner.
 const maxRowKey = 1024
 
-// RowID returns the id of the row with the given encoded key. Keys keep their order, so that the versions of a
-// sorted batch lie as close together as its rows.
-func (s *Store) RowID(table string, key []byte) RowID {
+// AppendRowID appends the id of the row with the given encoded key. Keys keep their order, so that the versions
+// of a sorted batch lie as close together as its rows.
+func (s *Store) AppendRowID(dst []byte, table string, key []byte) []byte {
+	dst = append(append(append(append(dst, s.name...), 0), table...), 0)
 	if len(key) > maxRowKey {
 		digest := sha256.Sum256(key)
-		key = slices.Concat(key[:maxRowKey], digest[:])
+		return append(append(dst, key[:maxRowKey]...), digest[:]...)
 	}
-	return RowID(s.name + "\x00" + table + "\x00" + string(key))
+	return append(dst, key...)
 }
 
 // Versions calls found with the last version of each of the rows that has one.
@@ -56,12 +56,13 @@ type Version struct {
 	Expiry        time.Time
 }
 
-// SaveVersions stores versions.
-func (t Txn) SaveVersions(versions []Version) error {
+// SaveVersions stores versions. It encodes them in buffer, which the caller may reuse after the transaction.
+func (t Txn) SaveVersions(versions []Version, buffer *[]byte) error {
 	if len(versions) == 0 {
 		return nil
 	}
-	var rows, row, text, expires []byte
+	var row, text, expires []byte
+	rows := (*buffer)[:0]
 	for i, v := range versions {
 		if i == 0 || !v.Expiry.Equal(versions[i-1].Expiry) {
 			expires = v.Expiry.UTC().AppendFormat(expires[:0], time.RFC3339)
@@ -69,11 +70,10 @@ func (t Txn) SaveVersions(versions []Version) error {
 		text = base64.StdEncoding.AppendEncode(text[:0], []byte(v.RowID))
 		row = wire.AppendText(row[:0], text)
 		text = base64.StdEncoding.AppendEncode(text[:0], v.Value)
-		if row = wire.AppendText(wire.AppendText(row, text), expires); i == 0 {
-			rows = make([]byte, 0, len(versions)*(len(row)+8))
-		}
+		row = wire.AppendText(wire.AppendText(row, text), expires)
 		rows = wire.AppendRow(rows, row)
 	}
+	*buffer = rows
 	write := &spannerpb.Mutation_Write{Table: versionsTable, Columns: []string{"row_id", "version", "expires_at"}}
 	write.ProtoReflect().SetUnknown(rows)
 	mutation, err := spanner.WrapMutation(&spannerpb.Mutation{Operation: &spannerpb.Mutation_InsertOrUpdate{InsertOrUpdate: write}})

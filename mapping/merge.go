@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -39,15 +40,19 @@ func (r *Row) stamp() version.Stamp {
 // stream order decides.
 func (r *Row) Compare(stored []byte) int { return r.stamp().Compare(version.Decode(stored).Stamp) }
 
+var spareEntries = sync.Pool{New: func() any { return new(version.Entry) }}
+
 // Merge decides what to write of the row. stored is the row's last [Merged.Stored], or nil. The error is the
 // event's.
 func (r *Row) Merge(stored []byte) (Merged, *Error) {
-	entry := version.Decode(stored)
+	entry := spareEntries.Get().(*version.Entry)
+	defer spareEntries.Put(entry)
+	entry.Load(stored)
 	merge := r.mergeNewer
 	if r.stamp().Compare(entry.Stamp) < 0 {
 		merge = r.mergeOlder
 	}
-	row, err := merge(&entry)
+	row, err := merge(entry)
 	if row == nil {
 		return Merged{}, err
 	}
@@ -73,7 +78,7 @@ func (r *Row) mergeNewer(entry *version.Entry) (*Row, *Error) {
 	entry.Stamp, entry.Complete = r.stamp(), c.omitsNulls || last.Complete
 	for _, column := range c.unsent {
 		if known := entry.Column(version.IDOf(column.Name)); known.Since == nil {
-			known.Since = &last.Stamp
+			known.Since = new(last.Stamp)
 			entry.Set(known)
 		}
 	}
@@ -81,7 +86,6 @@ func (r *Row) mergeNewer(entry *version.Entry) (*Row, *Error) {
 		return r, nil
 	}
 	absent := c.absent
-	entry.Columns = slices.Grow(entry.Columns, max(len(r.Shape.cells)-len(entry.Columns), 0))
 	return r.only(r.Shape.Mode, func(column *schema.Column, id version.ColumnID, size int) bool {
 		if len(absent) == 0 || absent[0] != column {
 			entry.Set(version.Column{ID: id, Sent: entry.Complete, Large: c.omitsLOBs && size >= largeValue})

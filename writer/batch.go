@@ -10,8 +10,13 @@ import (
 // entry is an event in a lane.
 type entry struct {
 	*mapping.Event
-	number int64 // in its shard
-	load   load
+	number  int64 // in its shard
+	arrival int64 // in milliseconds
+	load    load
+}
+
+func newEntry(e *mapping.Event, number int64) entry {
+	return entry{e, number, e.ArrivalMillis, weigh(e)}
 }
 
 // load is what events count towards the limits of a commit.

@@ -28,7 +28,7 @@ func drawEntries(t *rapid.T) []entry {
 		if kind < 39 { // which binds the order
 			e.SortKey = slices.Concat(prefix, rapid.SliceOfN(rapid.ByteRange(0, 1), 0, 11).Draw(t, "key"))
 		}
-		entries[i] = entry{e, int64(i), weigh(e)}
+		entries[i] = newEntry(e, int64(i))
 	}
 	return entries
 }
@@ -53,7 +53,7 @@ func TestABatchIsAsLargeAsTheLimitsAllow(t *testing.T) {
 
 func TestBookkeepingStaysWithinSpannersLimit(t *testing.T) {
 	e := &mapping.Event{Rows: []mapping.Row{{Shape: &mapping.Shape{Cells: 2}, Key: []byte{1}, Version: []byte{1}}}}
-	n, _ := firstBatch(slices.Repeat([]entry{{e, 0, weigh(e)}}, 40000), load{bytes: 1 << 20, cells: 80000, rows: 80000})
+	n, _ := firstBatch(slices.Repeat([]entry{newEntry(e, 0)}, 40000), load{bytes: 1 << 20, cells: 80000, rows: 80000})
 	require.Equal(t, (80000-checkpointCells)/(2+versionCells), n)
 }
 

@@ -120,7 +120,7 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 	if err := quota.save(tx); err != nil {
 		return err
 	}
-	if err := versions.save(tx); err != nil {
+	if err := versions.save(tx, out); err != nil {
 		return err
 	}
 	return out.send(tx)

@@ -27,8 +27,12 @@ func (w *Writer) countCommit(parts []*part, result string, took time.Duration) {
 func (w *Writer) count(p *part) {
 	m, now := w.opts.Metrics, time.Now().UnixMilli()
 	applied := -p.superseded
+	var latencies metrics.Tally
 	for _, e := range p.entries[:p.admitted] {
 		switch {
+		case e.load.cells > 0: // it has rows; asked so, the event itself need not be fetched from memory
+			applied++
+			latencies.Observe(max(now-e.arrival, 0))
 		case e.Err != nil:
 			m.DeadLettered.WithLabelValues(string(e.Err.Cause)).Inc()
 			w.warn.Do(func() {
@@ -37,11 +41,9 @@ func (w *Writer) count(p *part) {
 			})
 		case e.Skip != 0:
 			m.Skipped.WithLabelValues(e.Skip.String()).Inc()
-		case len(e.Rows) > 0:
-			applied++
-			m.Latency.Observe(float64(max(now-e.ArrivalMillis, 0)) / 1000)
 		}
 	}
+	m.Latency.Add(&latencies)
 	m.Applied.Add(float64(applied))
 	m.Skipped.WithLabelValues("superseded").Add(float64(p.superseded))
 }

@@ -18,8 +18,9 @@ import (
 // mutations turns rows into as few mutations as keep their order. The mapping has encoded each row
 // already, so the bytes are handed to protobuf as unknown fields, which it copies to the wire as they are.
 type mutations struct {
-	wire []byte
-	runs []run
+	wire     []byte
+	runs     []run
+	versions []byte // the wire form of the transaction's versions
 }
 
 // run is consecutive rows of one shape, from an offset in wire.
@@ -36,7 +37,7 @@ func newMutations() *mutations { return spareMutations.Get().(*mutations) }
 
 // recycle is for when the transaction has returned: gRPC has its own copy of what it sent.
 func (m *mutations) recycle() {
-	if m.reset(); cap(m.wire) <= maxRecycledWire {
+	if m.reset(); cap(m.wire)+cap(m.versions) <= maxRecycledWire {
 		spareMutations.Put(m)
 	}
 }

@@ -108,7 +108,7 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 			l.closed = l.fatal(e, e.Err.Message)
 			return l.closed
 		}
-		l.waiting = append(l.waiting, entry{e, number, weigh(e)})
+		l.waiting = append(l.waiting, newEntry(e, number))
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 var spareQueues = sync.Pool{New: func() any { return new([]entry) }}
 
 // footprint is the memory of a batch and of its entries, which grouping holds twice.
-func footprint(batch *mapping.Batch) int { return batch.Size + 64*len(batch.Events) }
+func footprint(batch *mapping.Batch) int { return batch.Size + 80*len(batch.Events) }
 
 // KeepsLetters reports whether any event may become a dead letter, and so needs its payload.
 func (l *Lane) KeepsLetters() bool {

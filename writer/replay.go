@@ -164,7 +164,7 @@ func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter che
 		if events[i].Err != nil {
 			return events[i].Err, nil
 		}
-		all.entries = append(all.entries, entry{Event: &events[i], load: weigh(&events[i])})
+		all.entries = append(all.entries, newEntry(&events[i], 0))
 	}
 	versions, err := readVersions(ctx, tx, []*part{&all}, longestRetention)
 	if err != nil {
@@ -190,7 +190,7 @@ func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter che
 	for i := range a.rows {
 		a.out.add(&a.rows[i])
 	}
-	if err := versions.save(tx); err != nil {
+	if err := versions.save(tx, a.out); err != nil {
 		return nil, err
 	}
 	return nil, a.out.send(tx)

@@ -23,12 +23,13 @@ type versions struct {
 	rows   []checkpoint.Version // with an expiry only if the transaction has raised them
 	index  map[checkpoint.RowID]int
 	expiry time.Time
+	id     []byte // scratch
 }
 
 var spareVersions = sync.Pool{New: func() any { return &versions{index: map[checkpoint.RowID]int{}} }}
 
 func idOf(store *checkpoint.Store, row *mapping.Row) checkpoint.RowID {
-	return store.RowID(row.Shape.Table.Name, row.Key)
+	return checkpoint.RowID(store.AppendRowID(nil, row.Shape.Table.Name, row.Key))
 }
 
 func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retention time.Duration) (*versions, error) {
@@ -42,7 +43,7 @@ func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retenti
 		for _, e := range p.entries {
 			for i := range e.Rows {
 				if row := &e.Rows[i]; row.Versioned() {
-					v.enter(idOf(v.store, row))
+					v.of(row)
 				}
 			}
 		}
@@ -53,14 +54,16 @@ func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retenti
 	})
 }
 
-func (v *versions) enter(id checkpoint.RowID) {
-	if _, entered := v.index[id]; !entered {
-		v.index[id], v.rows = len(v.rows), append(v.rows, checkpoint.Version{RowID: id})
-	}
-}
-
+// of returns a row's place, which it makes if need be.
 func (v *versions) of(row *mapping.Row) *checkpoint.Version {
-	return &v.rows[v.index[idOf(v.store, row)]]
+	v.id = v.store.AppendRowID(v.id[:0], row.Shape.Table.Name, row.Key)
+	i, known := v.index[checkpoint.RowID(v.id)]
+	if !known {
+		id := checkpoint.RowID(v.id)
+		i, v.rows = len(v.rows), append(v.rows, checkpoint.Version{RowID: id})
+		v.index[id] = i
+	}
+	return &v.rows[i]
 }
 
 // stored returns a row's version as the transaction read it.
@@ -83,7 +86,7 @@ func (v *versions) admit(row *mapping.Row) (*mapping.Row, *mapping.Error) {
 }
 
 // save adds the raised versions to the transaction, and is the end of v.
-func (v *versions) save(tx checkpoint.Txn) error {
+func (v *versions) save(tx checkpoint.Txn, out *mutations) error {
 	if v == nil {
 		return nil
 	}
@@ -93,5 +96,5 @@ func (v *versions) save(tx checkpoint.Txn) error {
 		v.rows = v.rows[:0]
 		spareVersions.Put(v)
 	}()
-	return tx.SaveVersions(slices.DeleteFunc(v.rows, func(row checkpoint.Version) bool { return row.Expiry.IsZero() }))
+	return tx.SaveVersions(slices.DeleteFunc(v.rows, func(row checkpoint.Version) bool { return row.Expiry.IsZero() }), &out.versions)
 }

@@ -14,7 +14,9 @@ type Metrics struct {
 	Retries      *prometheus.CounterVec
 	DataLoss     prometheus.Counter
 
-	Latency, CommitDuration, BatchRows, BatchBytes, BatchCells prometheus.Histogram
+	Latency Latency
+
+	CommitDuration, BatchRows, BatchBytes, BatchCells prometheus.Histogram
 
 	records, bytes, throttles, misrouted prometheus.Counter
 
@@ -47,8 +49,7 @@ func New(state func() State) *Metrics {
 	m.Commits = m.counters("commits_total", "Attempts at a commit, by result: ok, refused (for its rows) or failed.", "result",
 		CommitOK, CommitRefused, CommitFailed)
 	m.Retries = m.counters("retries_total", "Calls repeated after a passing error, by service.", "service", "kinesis", "spanner")
-	m.Latency = m.histogram("event_latency_seconds", "Time from an event's arrival in Kinesis to its commit.",
-		[]float64{.01, .025, .05, .1, .15, .2, .3, .5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 3600, 21600})
+	m.all = append(m.all, &m.Latency)
 	m.CommitDuration = m.histogram("commit_duration_seconds", "Time that an attempt at a commit took.", prometheus.ExponentialBuckets(.002, 2, 14))
 	m.BatchRows = m.histogram("batch_rows", "Your rows in a commit.", []float64{1, 10, 50, 100, 250, 499, 500, 2000, 10000})
 	m.BatchBytes = m.histogram("batch_bytes", "Bytes of your rows in a commit.", prometheus.ExponentialBuckets(256, 4, 9))

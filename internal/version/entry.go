@@ -130,13 +130,20 @@ func (s Stamp) append(dst []byte) []byte {
 
 // Decode reads a stored entry, which it points into. No bytes give the entry that is older than all others.
 func Decode(stored []byte) (e Entry) {
+	e.Load(stored)
+	return e
+}
+
+// Load is [Decode] into an entry whose memory is reused.
+func (e *Entry) Load(stored []byte) {
+	*e = Entry{Stamp: Stamp{Version: stored}, Columns: e.Columns[:0]}
 	if len(stored) == 0 || stored[0] != tagEntry {
-		return Entry{Stamp: Stamp{Version: stored}}
+		return
 	}
 	r := reader(stored[1:])
 	e.Complete = r.flags()&flagComplete != 0
 	e.Stamp = r.stamp()
-	e.Columns = make([]Column, 0, len(r)/5)
+	e.Columns = slices.Grow(e.Columns, len(r)/5)
 	for len(r) >= 5 {
 		id, flags := binary.BigEndian.Uint32(r.take(4)), r.flags()
 		c := Column{ID: ColumnID(id), Sent: flags&flagSent != 0, Large: flags&flagLarge != 0}
@@ -145,7 +152,6 @@ func Decode(stored []byte) (e Entry) {
 		}
 		e.Columns = append(e.Columns, c)
 	}
-	return e
 }
 
 // reader gives zeros past its end.
