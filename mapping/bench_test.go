@@ -150,7 +150,7 @@ func TestEventsCostNoAllocation(t *testing.T) {
 		for _, e := range batches(t, m, plan, input)[0].Events {
 			require.Nil(t, e.Err, w.name)
 		}
-		assert.LessOrEqual(t, testing.AllocsPerRun(3, func() { _ = m.Map(plan, "shard-1", input, discard) }), 4.0, w.name)
+		assert.LessOrEqual(t, testing.AllocsPerRun(50, func() { _ = m.Map(plan, "shard-1", input, discard) }), 4.0, w.name)
 	}
 }
 

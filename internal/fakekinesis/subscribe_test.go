@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 	"github.com/stretchr/testify/assert"
@@ -31,7 +32,8 @@ func (f fixture) register() string {
 }
 
 func (f fixture) trySubscribe(consumer string, p types.StartingPosition, optFns ...func(*kinesis.Options)) (*kinesis.SubscribeToShardOutput, error) {
-	return f.client.SubscribeToShard(f.t.Context(), &kinesis.SubscribeToShardInput{ConsumerARN: &consumer, ShardId: new(shard0), StartingPosition: &p}, optFns...)
+	// A client of its own, because the SDK decodes all of a client's subscriptions in one buffer, unguarded.
+	return f.Client(func(o *kinesis.Options) { o.Retryer = aws.NopRetryer{} }).SubscribeToShard(f.t.Context(), &kinesis.SubscribeToShardInput{ConsumerARN: &consumer, ShardId: new(shard0), StartingPosition: &p}, optFns...)
 }
 
 func (f fixture) subscribe(consumer string, p types.StartingPosition) events {
