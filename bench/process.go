@@ -1,15 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
-	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // process is a running contender.
@@ -77,31 +76,27 @@ func (p *process) cpu() time.Duration {
 		return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 	default:
 	}
-	stat := p.proc("stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	const utime, stime = 11, 12
-	if len(fields) <= stime {
+	var stat procfs.ProcStat
+	proc, err := procfs.NewProc(p.cmd.Process.Pid)
+	if err == nil {
+		stat, err = proc.Stat()
+	}
+	if err != nil { // it has just ended
 		<-p.done
 		return p.cpu()
 	}
-	user, _ := strconv.Atoi(string(fields[utime]))
-	system, _ := strconv.Atoi(string(fields[stime]))
-	return time.Duration(user+system) * 10 * time.Millisecond
+	return time.Duration(stat.CPUTime() * float64(time.Second))
 }
-
-var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // peakRSS returns the running process's peak in MiB. The figure in rusage would not do: it starts at the parent's.
 func (p *process) peakRSS() (float64, error) {
-	match := highWaterMark.FindSubmatch(p.proc("status"))
-	if match == nil {
-		return 0, fmt.Errorf("/proc has no VmHWM for process %d", p.cmd.Process.Pid)
+	proc, err := procfs.NewProc(p.cmd.Process.Pid)
+	if err != nil {
+		return 0, err
 	}
-	kB, err := strconv.ParseFloat(string(match[1]), 64)
-	return kB / kib, err
-}
-
-func (p *process) proc(file string) []byte {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file))
-	return text
+	status, err := proc.NewStatus()
+	if err == nil && status.VmHWM == 0 {
+		err = fmt.Errorf("/proc has no VmHWM for process %d", proc.PID)
+	}
+	return float64(status.VmHWM) / mib, err
 }

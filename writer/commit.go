@@ -4,10 +4,7 @@ import (
 	"context"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/kinespan/kinespan/checkpoint"
-	"github.com/kinespan/kinespan/internal/database"
 	"github.com/kinespan/kinespan/internal/metrics"
 )
 
@@ -50,8 +47,8 @@ func (w *Writer) commit(ctx context.Context, parts []*part) error {
 			return err
 		})
 		result := metrics.CommitOK
-		if code := database.Refusal(err); sent && code != codes.OK {
-			result, err = metrics.CommitRefused, &refusal{code: code, words: database.Description(err)}
+		if refused := refusalOf(err); sent && refused != nil {
+			result, err = metrics.CommitRefused, refused
 		} else if err != nil {
 			result = metrics.CommitFailed
 		}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/kinespan/kinespan/checkpoint"
+	"github.com/kinespan/kinespan/internal/database"
 	"github.com/kinespan/kinespan/mapping"
 	"github.com/kinespan/kinespan/settings"
 )
@@ -26,6 +27,15 @@ type refusal struct {
 }
 
 func (r *refusal) Error() string { return "Spanner refused a commit with " + r.code.String() }
+
+// refusalOf returns the refusal that the error of a sent commit stands for, or nil.
+func refusalOf(err error) *refusal {
+	code := database.Refusal(err)
+	if code == codes.OK {
+		return nil
+	}
+	return &refusal{code: code, words: database.Description(err)}
+}
 
 func isRefusal(err error) bool {
 	_, ok := errors.AsType[*refusal](err)

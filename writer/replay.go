@@ -122,9 +122,9 @@ func (a *replayAttempt) commit(ctx context.Context) error {
 		sent = err == nil && a.outcome.Removed
 		return err
 	})
-	if code := database.Refusal(err); sent && code != codes.OK {
+	if refused := refusalOf(err); sent && refused != nil {
 		a.outcome = Outcome{}
-		return &refusal{code: code, words: database.Description(err)}
+		return refused
 	}
 	return err
 }
@@ -290,4 +290,8 @@ func digestOf(ctx context.Context, from rowReader, row *mapping.Row) (digest [sh
 		return err
 	})
 	return digest, err
+}
+
+func idOf(store *checkpoint.Store, row *mapping.Row) checkpoint.RowID {
+	return checkpoint.RowID(store.AppendRowID(nil, row.Shape.Table.Name, row.Key))
 }

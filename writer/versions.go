@@ -28,10 +28,6 @@ type versions struct {
 
 var spareVersions = sync.Pool{New: func() any { return &versions{index: map[checkpoint.RowID]int{}} }}
 
-func idOf(store *checkpoint.Store, row *mapping.Row) checkpoint.RowID {
-	return checkpoint.RowID(store.AppendRowID(nil, row.Shape.Table.Name, row.Key))
-}
-
 func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retention time.Duration) (*versions, error) {
 	if !slices.ContainsFunc(parts, func(p *part) bool { return p.load().bookkeeping > 0 }) {
 		return nil, nil

@@ -2,7 +2,6 @@ package demo
 
 import (
 	"context"
-	"os"
 	"slices"
 	"time"
 
@@ -74,10 +73,6 @@ func (s *servers) startSpanner(ctx context.Context) error {
 		return err
 	}
 	s.closers = append(s.closers, s.proxy.Close)
-	// Only the variable keeps the client from looking for Google's metadata server.
-	if err := os.Setenv("SPANNER_EMULATOR_HOST", s.proxy.PlainAddr()); err != nil {
-		return err
-	}
 	if s.client, err = emulator.NewClient(ctx, s.proxy.PlainAddr(), name); err != nil {
 		return err
 	}
