@@ -5,14 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/go-faster/jx"
 	"github.com/segmentio/asm/base64"
 
+	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/record"
 )
 
@@ -26,6 +27,7 @@ type reply struct {
 	next     string // the iterator or the continuation sequence number; empty if the shard seems to end here
 	children bool   // whether child shards are named
 
+	parser      jsontree.Parser
 	arrivalText []byte // the last that was decoded
 	arrival     time.Time
 }
@@ -36,7 +38,8 @@ func newReply() *reply { return replies.Get().(*reply) }
 
 func (r *reply) release() {
 	clear(r.records) // or the pool would keep bodies alive
-	*r = reply{records: r.records[:0]}
+	r.parser.Release()
+	*r = reply{records: r.records[:0], parser: r.parser}
 	replies.Put(r)
 }
 
@@ -45,67 +48,65 @@ func (r *reply) idle() bool {
 	return len(r.records) == 0 && r.hasLag && r.lag == 0 && r.next != "" && !r.children
 }
 
+var recordsField = regexp.MustCompile(`"Records"\s*:`)
+
 // decode reads body, and overwrites each record's base64 with its data.
 func (r *reply) decode(body []byte) error {
-	var d jx.Decoder
-	d.ResetBytes(body)
-	hasRecords := false
-	err := d.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
-		if d.Next() == jx.Null {
-			return d.Null()
-		}
-		switch string(key) {
-		case "Records":
-			hasRecords = true
-			return d.Arr(r.decodeRecord)
-		case "NextShardIterator", "ContinuationSequenceNumber":
-			r.next, err = d.Str()
-			return err
-		case "MillisBehindLatest":
-			millis, err := d.Int64()
-			r.lag, r.hasLag = time.Duration(millis)*time.Millisecond, true
-			return err
-		case "ChildShards":
-			return d.Arr(func(d *jx.Decoder) error {
-				r.children = true
-				return d.Skip()
-			})
-		}
-		return d.Skip()
-	})
+	at := recordsField.FindIndex(body)
+	if at == nil {
+		return errIncomplete
+	}
+	// The records are parsed one by one, and then the reply without them.
+	r.parser.Lax = true
+	rest, err := r.parser.Elements(body[at[1]:], r.addRecord)
+	if err == nil {
+		err = r.decodeRest(slices.Concat(body[:at[1]], []byte("[]"), rest))
+	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", errIncomplete, err)
-	}
-	if !hasRecords {
-		return errIncomplete
 	}
 	return nil
 }
 
-func (r *reply) decodeRecord(d *jx.Decoder) error {
+func (r *reply) decodeRest(text []byte) error {
+	v, err := r.parser.Parse(text)
+	for _, name := range [...]string{"NextShardIterator", "ContinuationSequenceNumber"} {
+		if next := v.Get(name); next.Kind() == jsontree.String {
+			r.next = string(next.Text())
+		}
+	}
+	r.children = v.Get("ChildShards").Index(0) != nil
+	if lag := v.Get("MillisBehindLatest"); lag.Present() {
+		var millis int64
+		millis, err = strconv.ParseInt(string(lag.Text()), 10, 64)
+		r.lag, r.hasLag = time.Duration(millis)*time.Millisecond, true
+	}
+	return err
+}
+
+func (r *reply) addRecord(v jsontree.Value) (err error) {
 	if len(r.records) == cap(r.records) { // append would take many small steps
 		r.records = slices.Grow(r.records, max(3*len(r.records), 16))
 	}
 	r.records = append(r.records, record.Record{})
 	rec := &r.records[len(r.records)-1]
-	err := d.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
-		switch string(key) {
-		case "Data":
-			rec.Data, err = decodeData(d)
-		case "SequenceNumber":
-			rec.Sequence, err = decodeText(d)
-		case "PartitionKey":
-			if d.Next() == jx.Null { // as it may be where Kinesis distributes the records itself
-				return d.Null()
-			}
-			rec.PartitionKey, err = decodeText(d)
-		case "ApproximateArrivalTimestamp":
-			rec.Arrival, err = r.decodeArrival(d)
-		default:
-			err = d.Skip()
+	for fields := v[1:]; len(fields) > 0 && err == nil; {
+		var field jsontree.Value
+		if field, fields = fields.Cut(); !field.Present() { // as the key may be, where Kinesis distributes the records itself
+			continue
 		}
-		return err
-	})
+		text := slices.Clip(field.Text()) // so that an append cannot overwrite what follows
+		switch string(field.Name()) {
+		case "Data":
+			rec.Data, err = decodeInPlace(text)
+		case "SequenceNumber":
+			rec.Sequence = text
+		case "PartitionKey":
+			rec.PartitionKey = text
+		case "ApproximateArrivalTimestamp":
+			rec.Arrival, err = r.decodeArrival(text)
+		}
+	}
 	if err == nil && (len(rec.Sequence) == 0 || rec.Data == nil) {
 		return errors.New("a record lacks its sequence number or its data")
 	}
@@ -115,28 +116,17 @@ func (r *reply) decodeRecord(d *jx.Decoder) error {
 }
 
 // decodeArrival reads seconds since 1970. Records that were put together mostly repeat them.
-func (r *reply) decodeArrival(d *jx.Decoder) (time.Time, error) {
-	text, err := d.Raw()
-	if err != nil || bytes.Equal(text, r.arrivalText) {
-		return r.arrival, err
+func (r *reply) decodeArrival(text []byte) (time.Time, error) {
+	if bytes.Equal(text, r.arrivalText) {
+		return r.arrival, nil
 	}
 	seconds, err := strconv.ParseFloat(string(text), 64)
 	r.arrivalText, r.arrival = text, time.UnixMilli(int64(math.Round(seconds*1000))).UTC()
 	return r.arrival, err
 }
 
-// decodeText returns a string's bytes, clipped so that an append cannot overwrite what follows them.
-func decodeText(d *jx.Decoder) ([]byte, error) {
-	text, err := d.StrBytes()
-	return text[:len(text):len(text)], err
-}
-
-// decodeData decodes base64 in place. The output is shorter, so it never overtakes the input.
-func decodeData(d *jx.Decoder) ([]byte, error) {
-	text, err := decodeText(d)
-	if err != nil {
-		return nil, err
-	}
+// decodeInPlace decodes base64. The output is shorter, so it never overtakes the input.
+func decodeInPlace(text []byte) ([]byte, error) {
 	n, err := base64.StdEncoding.Decode(text, text)
 	return text[:n:n], err
 }

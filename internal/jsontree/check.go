@@ -14,14 +14,16 @@ var (
 )
 
 // decodeStrings checks the text of the value just parsed, and resolves the escapes in its strings.
-func (p *Parser) decodeStrings(source []byte) error {
-	if !utf8.Valid(source) {
+func (p *Parser) decodeStrings() error {
+	source := p.input[:p.end]
+	switch {
+	case !p.Lax && !utf8.Valid(source):
 		return errUTF8
-	}
-	if bytes.IndexByte(source, '\\') < 0 {
+	case bytes.IndexByte(source, '\\') < 0:
 		return nil
-	}
-	if hasLoneSurrogate(source) {
+	case p.Lax:
+		p.tree.text = nil
+	case hasLoneSurrogate(source):
 		return errSurrogate
 	}
 	for i := range p.tree.nodes {
@@ -29,7 +31,7 @@ func (p *Parser) decodeStrings(source []byte) error {
 		if n.kind != String || bytes.IndexByte(n.text, '\\') < 0 {
 			continue
 		}
-		p.decoder.ResetBytes(source[cap(source)-cap(n.text)-1:]) // from the opening quote
+		p.decoder.ResetBytes(p.quoted(n))
 		text, err := p.decoder.StrAppend(p.tree.text)
 		if err != nil {
 			return errSyntax

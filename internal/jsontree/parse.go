@@ -32,7 +32,11 @@ var (
 
 // Parser parses one value after another. Each is valid until the next is parsed, and while its input is.
 type Parser struct {
+	// Lax is for the replies of a service: it takes any Unicode, and strings stay valid for as long as the input.
+	Lax bool
+
 	tree    Builder
+	known   layouts
 	decoder jx.Decoder
 	input   []byte
 	end     int // of the last token; the decoder does not tell
@@ -43,7 +47,7 @@ type Parser struct {
 // Release lets go of the input, and of outsized memory.
 func (p *Parser) Release() {
 	p.tree.Release()
-	*p = Parser{tree: p.tree}
+	*p = Parser{Lax: p.Lax, tree: p.tree, known: p.known}
 }
 
 // Parse parses text that holds exactly one value.
@@ -56,12 +60,37 @@ func (p *Parser) Parse(text []byte) (Value, error) {
 	return v, err
 }
 
+// Elements parses the array at the start of text one element after another, and returns what follows it.
+func (p *Parser) Elements(text []byte, each func(Value) error) (rest []byte, err error) {
+	for mark := byte('['); ; mark = ',' {
+		switch text = skipSpace(text); {
+		case len(text) > 0 && text[0] == ']' && mark == ',':
+			return text[1:], nil
+		case len(text) == 0 || text[0] != mark:
+			return nil, errSyntax
+		}
+		if text = skipSpace(text[1:]); mark == '[' && bytes.HasPrefix(text, []byte("]")) {
+			continue
+		}
+		v, length, err := p.parsePrefix(text)
+		if err == nil {
+			err = each(v)
+		}
+		if err != nil {
+			return nil, err
+		}
+		text = text[length:]
+	}
+}
+
 // parsePrefix parses the value at the very start of input. Its length is 0 if the syntax is broken, and is
 // known if the value is merely wrong.
 func (p *Parser) parsePrefix(input []byte) (v Value, length int, err error) {
-	p.tree.Reset()
+	if p.start(input); p.recall() {
+		return p.tree.nodes, p.end, nil
+	}
+	p.start(input)
 	p.decoder.ResetBytes(input)
-	p.input, p.end, p.depth, p.fault = input, 0, 0, nil
 	if err := p.value(&p.decoder, nil); err != nil {
 		ended := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 		if ended && errors.Is(p.decoder.Skip(), io.EOF) {
@@ -76,12 +105,18 @@ func (p *Parser) parsePrefix(input []byte) (v Value, length int, err error) {
 		return nil, 0, fmt.Errorf("%w: the fault comes after its first %d bytes", errSyntax, p.end)
 	}
 	if p.fault == nil {
-		p.fault = p.decodeStrings(input[:p.end])
+		p.remember()
+		p.fault = p.decodeStrings()
 	}
 	if p.fault != nil {
 		return nil, p.end, p.fault
 	}
 	return p.tree.nodes, p.end, nil
+}
+
+func (p *Parser) start(input []byte) {
+	p.tree.Reset()
+	p.input, p.end, p.depth, p.fault = input, 0, 0, nil
 }
 
 var scalarKinds = [...]Kind{jx.String: String, jx.Number: Number, jx.Null: Null, jx.Bool: Bool, jx.Object: Missing}

@@ -1,0 +1,147 @@
+package jsontree
+
+import (
+	"bytes"
+
+	"github.com/segmentio/asm/ascii"
+)
+
+// A stream repeats the same few objects with other values in them. So the parser remembers the text between
+// the values of objects that it has accepted, and where that text comes again it compares it instead of
+// tokenizing it, which takes a third of the time. This is only a cache: it gives the tree that the tokenizer
+// would give, or nothing, and every error is the tokenizer's.
+
+// step is the text from the start of an object, or the end of one of its values, to its next value or its end.
+type step struct {
+	text  string
+	name  []byte // of the field that text names
+	inner *step  // how objects in that field have begun
+	next  *step  // what has followed that field; nil if text ends the object
+	other *step  // what else has come in this step's place
+}
+
+// layouts is a trie of the objects that a parser has accepted.
+type layouts struct {
+	first *step
+	size  int // in bytes, roughly
+	// idle is for how many more values the cache is off, because objects proved too varied for it.
+	idle int
+}
+
+const (
+	maxLayoutBytes = 256 << 10
+	stepSize       = 96
+	maxOthers      = 32
+	idleValues     = 1 << 17
+)
+
+// recall parses the object at the start of the input, if its layout is known and nothing is wrong with it.
+func (p *Parser) recall() bool {
+	if p.known.first == nil || !p.retrace(p.known.first, nil) || p.fault != nil || len(p.tree.nodes) >= MaxNodes {
+		return false
+	}
+	source := p.input[:p.end]
+	if ascii.ValidPrint(source) && bytes.IndexByte(source, '\\') < 0 {
+		return true
+	}
+	for i := range p.tree.nodes {
+		if n := &p.tree.nodes[i]; n.kind == String && !ascii.ValidPrint(n.text) {
+			if p.decoder.ResetBytes(p.quoted(n)); p.decoder.Skip() != nil {
+				return false
+			}
+		}
+	}
+	return p.decodeStrings() == nil
+}
+
+// retrace adds an object that begins with s, or with one of its others.
+func (p *Parser) retrace(s *step, name []byte) bool {
+	start, opened := p.end, p.tree.Open(name, Object)
+	p.depth++
+	for ; ; s = s.next {
+		rest := p.input[p.end:]
+		for len(rest) < len(s.text) || string(rest[:len(s.text)]) != s.text {
+			if s = s.other; s == nil {
+				return false
+			}
+		}
+		p.end, rest = p.end+len(s.text), rest[len(s.text):]
+		switch {
+		case s.next == nil:
+			p.depth--
+			p.tree.Close(opened)[0].text = p.input[start:p.end]
+			return true
+		case len(rest) == 0:
+			return false
+		case rest[0] == '{' && s.inner != nil:
+			if !p.retrace(s.inner, s.name) {
+				return false
+			}
+			continue
+		case rest[0] == '"': // what is in it is checked by recall, for all strings at once
+			if n := bytes.IndexByte(rest[1:], '"'); n >= 0 && rest[n] != '\\' {
+				p.tree.Add(s.name, String, rest[1:1+n])
+				p.end += n + 2
+				continue
+			}
+		}
+		if p.decoder.ResetBytes(rest); p.value(&p.decoder, s.name) != nil {
+			return false
+		}
+	}
+}
+
+// remember adds the layout of the value just accepted, whose strings are still as they were spelt.
+func (p *Parser) remember() {
+	switch v, known := Value(p.tree.nodes), &p.known; {
+	case known.idle > 0:
+		known.idle--
+	case v.Kind() == Object && !p.learn(&known.first, v):
+		*known = layouts{idle: idleValues}
+	}
+}
+
+// learn adds an object's steps at a place in the trie, and reports whether there was room.
+func (p *Parser) learn(place **step, object Value) bool {
+	start, end := p.extent(&object[0])
+	for field := range object.Children() {
+		from, to := p.extent(&field[0])
+		s := p.known.stepAt(place, p.input[start:from], field.Name())
+		if s == nil || field.Kind() == Object && !p.learn(&s.inner, field) {
+			return false
+		}
+		place, start = &s.next, to
+	}
+	return p.known.stepAt(place, p.input[start:end], nil) != nil
+}
+
+// stepAt returns the step at a place that has the given text, which it adds if need be and there is room.
+func (l *layouts) stepAt(place **step, text, name []byte) *step {
+	for range maxOthers {
+		if *place == nil {
+			if l.size += stepSize + len(text) + len(name); l.size > maxLayoutBytes {
+				break
+			}
+			*place = &step{text: string(text), name: bytes.Clone(name)}
+		}
+		if (*place).text == string(text) {
+			return *place
+		}
+		place = &(*place).other
+	}
+	return nil
+}
+
+// extent returns where in the input a node's text is, with its quotes.
+func (p *Parser) extent(n *Node) (start, end int) {
+	start = cap(p.input) - cap(n.text)
+	if end = start + len(n.text); n.kind == String {
+		return start - 1, end + 1
+	}
+	return start, end
+}
+
+func (p *Parser) quoted(n *Node) []byte {
+	start, end := p.extent(n)
+	return p.input[start:end]
+}
