@@ -1,7 +1,8 @@
 package mapping
 
 import (
-	"bytes"
+	"iter"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -11,151 +12,160 @@ import (
 const (
 	// fullBatch is the size at which a batch is emitted. Its last event takes it a little past that.
 	fullBatch = 400 << 10
-
-	eventSize = int(unsafe.Sizeof(Event{}))
-	rowSize   = int(unsafe.Sizeof(Row{}))
-	errorSize = int(unsafe.Sizeof(Error{}))
+	// maxEventBytes bounds the rows of one event. It is above what Spanner takes in a commit, and keeps spans short.
+	maxEventBytes = 256 << 20
 )
 
-// span is a part of a batch's arena. The zero span stands for nil, and no other part that may be nil ends at 0.
-type span struct{ start, end int }
+// Batch is a run of one shard's events, in stream order. It owns all the memory that they point to.
+type Batch struct {
+	// Doubtful says that a newer schema might have given another result: some event was refused for what
+	// its table lacks or forbids, or a field found no column. The same field raises it every few seconds at most.
+	Doubtful bool
 
-func (s span) in(arena []byte) []byte {
-	if s.end == 0 {
-		return nil
-	}
-	return arena[s.start:s.end:s.end]
+	// A backlog is nearly all in these four. They hold no pointers, so the garbage collector passes them by.
+	events []Header
+	rows   []packedRow
+	arena  arena
+	keys   arena // apart from the rest, for sorting to run through
+
+	shapes  list[*Shape]
+	changes list[change]
+	errors  list[*Error]
+	frames  list[*jsontree.Frame]
+	extra   int // bytes that those four point to
+	size    int
 }
 
-// batchBuilder collects a batch by offsets, since its arena may move, and so that a small batch can be of the exact size.
-type batchBuilder struct {
-	arena    []byte
-	events   []draftEvent
-	rows     []draftRow
-	extra    int // bytes held outside the three above
-	doubtful bool
-	number   int // of the batch, from 1
-	frame    *jsontree.Frame
+type packedRow struct {
+	shape, change        ref
+	values, version, key span
 }
 
-type draftEvent struct {
-	sequence, partitionKey, payload, sortKey span
+// Len returns the number of events.
+func (b *Batch) Len() int { return len(b.events) }
 
-	rows          int
-	err           *Error
-	frame         *jsontree.Frame
-	arrivalMillis int64
-	index         int32
-	opens, closes bool
-	skip          Skip
-}
+// Event returns one of the events.
+func (b *Batch) Event(i int) Event { return Event{&b.events[i], b} }
 
-type draftRow struct {
-	shape                         *Shape
-	change                        *change
-	values, key, sortKey, version span
-}
-
-func (b *batchBuilder) size() int {
-	return len(b.arena) + len(b.events)*eventSize + len(b.rows)*rowSize + b.extra
-}
-
-func (b *batchBuilder) keep(data []byte) span {
-	start := len(b.arena)
-	b.arena = append(b.arena, data...)
-	return span{start, len(b.arena)}
-}
-
-// keepFrame counts a frame once for all the events that share it.
-func (b *batchBuilder) keepFrame(frame *jsontree.Frame) *jsontree.Frame {
-	if frame != nil && frame != b.frame {
-		b.frame, b.extra = frame, b.extra+int(unsafe.Sizeof(*frame))+len(frame.Before)+len(frame.After)
-	}
-	return frame
-}
-
-// sortKeyOf returns the sort key that all the rows share, if they do.
-func (b *batchBuilder) sortKeyOf(rows []draftRow) span {
-	if len(rows) == 0 {
-		return span{}
-	}
-	for i := 1; i < len(rows); i++ {
-		if !bytes.Equal(rows[i].sortKey.in(b.arena), rows[0].sortKey.in(b.arena)) {
-			return span{}
+// Events returns the events in order.
+func (b *Batch) Events() iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for i := 0; i < len(b.events) && yield(b.Event(i)); i++ {
 		}
 	}
-	return rows[0].sortKey
 }
 
-// spareBatches holds full batches that are no longer in use. Under backlog all batches are about that
-// large, and reusing them leaves the garbage collector next to nothing to do.
-var spareBatches = sync.Pool{New: func() any { return new(Batch) }}
+// Size returns the memory that the batch held when it was emitted, in bytes.
+func (b *Batch) Size() int { return b.size }
+
+// spareBatches holds batches that are no longer in use. Under backlog nearly all are full, and reusing them
+// leaves the garbage collector next to nothing to do.
+var spareBatches sync.Pool
 
 // Recycle offers the batch's memory for reuse. After it, nothing in the batch may be touched.
 func (b *Batch) Recycle() {
-	if b.Size >= fullBatch && b.Size < 2*fullBatch {
+	if held := b.held(); held >= fullBatch*7/8 && held < 2*fullBatch {
+		b.reset()
 		spareBatches.Put(b)
 	}
 }
 
-// vessel returns a batch that has the builder's bytes, and room for its events and rows.
-func (b *batchBuilder) vessel() *Batch {
-	if b.size() < fullBatch {
-		return &Batch{arena: bytes.Clone(b.arena), Events: make([]Event, len(b.events)), rows: make([]Row, len(b.rows))}
-	}
-	batch := spareBatches.Get().(*Batch)
-	if wasteful(b.arena, len(b.arena)) {
-		b.arena = bytes.Clone(b.arena)
-	}
-	batch.arena, b.arena = b.arena, resized(batch.arena, len(b.arena))
-	clear(batch.Events[min(len(b.events), len(batch.Events)):]) // or they would keep an old arena alive
-	clear(batch.rows[min(len(b.rows), len(batch.rows)):])
-	batch.Events, batch.rows = resized(batch.Events, len(b.events)), resized(batch.rows, len(b.rows))
-	return batch
-}
-
-// resized returns a slice of n elements, in the memory of s if that is about the right size.
-func resized[T any](s []T, n int) []T {
-	if cap(s) < n || wasteful(s, n) {
-		return make([]T, n, n+n/16)
-	}
-	return s[:n]
-}
-
-func wasteful[T any](s []T, n int) bool { return cap(s) > n+n/4 }
-
-// finish returns the batch, and starts the next.
-func (b *batchBuilder) finish() *Batch {
-	batch := b.vessel()
-	arena, rows := batch.arena, batch.rows
-	batch.Doubtful = b.doubtful
-	batch.Size = int(unsafe.Sizeof(*batch)) + cap(arena) + cap(batch.Events)*eventSize + cap(rows)*rowSize + b.extra
-	for i := range rows {
-		draft, row := &b.rows[i], &rows[i]
-		row.Shape, row.Values, row.Key, row.Version = draft.shape, draft.values.in(arena), draft.key.in(arena), draft.version.in(arena)
-		row.change = draft.change
-	}
-	for i := range batch.Events {
-		draft, e := &b.events[i], &batch.Events[i]
-		if e.Rows = nil; draft.rows > 0 {
-			e.Rows, rows = rows[:draft.rows:draft.rows], rows[draft.rows:]
+// detach returns the batch's events in memory of about their size, and an empty batch to go on with.
+func (b *Batch) detach() (done, next *Batch) {
+	held, used := b.held(), b.used()
+	if done = b; used < fullBatch/2 || held > 2*used {
+		done = &Batch{
+			Doubtful: b.Doubtful, extra: b.extra,
+			events: slices.Clone(b.events), rows: slices.Clone(b.rows), arena: slices.Clone(b.arena), keys: slices.Clone(b.keys),
+			shapes: slices.Clone(b.shapes), changes: slices.Clone(b.changes), errors: slices.Clone(b.errors), frames: slices.Clone(b.frames),
 		}
-		e.SortKey, e.Err, e.Skip = draft.sortKey.in(arena), draft.err, draft.skip
-		e.Sequence, e.ArrivalMillis, e.Index = draft.sequence.in(arena), draft.arrivalMillis, draft.index
-		e.Opens, e.Closes = draft.opens, draft.closes
-		e.partitionKey, e.payload, e.frame = draft.partitionKey.in(arena), draft.payload.in(arena), draft.frame
 	}
-	b.reset()
-	return batch
+	done.size = done.held() + done.extra
+	if done != b && held < 2*fullBatch {
+		b.reset()
+		return done, b
+	}
+	if next, _ = spareBatches.Get().(*Batch); next == nil {
+		next = new(Batch)
+		if used < 2*fullBatch { // the next is likely to be like it
+			next.events, next.rows, next.arena, next.keys = roomLike(b.events), roomLike(b.rows), roomLike(b.arena), roomLike(b.keys)
+		}
+	}
+	return done, next
 }
 
-func (b *batchBuilder) reset() {
-	*b = batchBuilder{arena: b.arena[:0], events: b.events[:0], rows: b.rows[:0], number: b.number + 1}
+func roomLike[T any](s []T) []T { return make([]T, 0, min(len(s)+len(s)/16, cap(s))) }
+
+func (b *Batch) reset() {
+	clear(b.shapes)
+	clear(b.changes)
+	*b = Batch{events: b.events[:0], rows: b.rows[:0], arena: b.arena[:0], keys: b.keys[:0], shapes: b.shapes[:0], changes: b.changes[:0]}
 }
 
-// release lets go of outsized memory.
-func (b *batchBuilder) release() {
-	if cap(b.arena) > 8*fullBatch {
-		b.arena = nil
+const (
+	eventSize  = int(unsafe.Sizeof(Header{}))
+	rowSize    = int(unsafe.Sizeof(packedRow{}))
+	changeSize = int(unsafe.Sizeof(change{}))
+	errorSize  = int(unsafe.Sizeof(Error{}))
+	wordSize   = int(unsafe.Sizeof(uintptr(0)))
+)
+
+func (b *Batch) used() int {
+	return len(b.arena) + len(b.keys) + len(b.events)*eventSize + len(b.rows)*rowSize + len(b.changes)*changeSize + b.extra
+}
+
+func (b *Batch) held() int {
+	return int(unsafe.Sizeof(*b)) + cap(b.arena) + cap(b.keys) + cap(b.events)*eventSize + cap(b.rows)*rowSize +
+		cap(b.changes)*changeSize + (cap(b.shapes)+cap(b.errors)+cap(b.frames))*wordSize
+}
+
+// keepFrame counts a frame once for all the events that share it.
+func (b *Batch) keepFrame(frame *jsontree.Frame) ref {
+	if frame == nil {
+		return 0
 	}
+	if last := ref(len(b.frames)); b.frames.at(last) == frame {
+		return last
+	}
+	b.extra += int(unsafe.Sizeof(*frame)) + len(frame.Before) + len(frame.After)
+	return b.frames.add(frame)
+}
+
+// arena is bytes that are addressed by offset, and so may move as they grow.
+type arena []byte
+
+// span is a part of an arena. The zero span stands for nil, and no other part that may be nil ends at 0.
+type span struct{ start, end uint32 }
+
+func (a arena) at(s span) []byte {
+	if s.end == 0 {
+		return nil
+	}
+	return a[s.start:s.end:s.end]
+}
+
+// since returns the span from start to the arena's end.
+func (a arena) since(start int) span { return span{uint32(start), uint32(len(a))} }
+
+func (a *arena) add(data []byte) span {
+	*a = append(*a, data...)
+	return a.since(len(*a) - len(data))
+}
+
+// list is items that are addressed by number.
+type list[T any] []T
+
+// ref is the number of an item, from 1. Zero stands for none.
+type ref uint32
+
+func (l list[T]) at(r ref) (item T) {
+	if r == 0 {
+		return item
+	}
+	return l[r-1]
+}
+
+func (l *list[T]) add(item T) ref {
+	*l = append(*l, item)
+	return ref(len(*l))
 }

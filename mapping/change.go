@@ -1,8 +1,6 @@
 package mapping
 
 import (
-	"unsafe"
-
 	"github.com/kinespan/kinespan/internal/schema"
 	"github.com/kinespan/kinespan/internal/version"
 )
@@ -17,11 +15,10 @@ type change struct {
 	omitsNulls, omitsLOBs bool
 }
 
-// changes spares an allocation for each event, by taking memory in blocks that a few batches may share.
+// changes is where a mapper drafts them.
 type changes struct {
 	draft   change
-	kept    slab[change]
-	columns slab[*schema.Column]
+	columns slab
 }
 
 // start empties the draft.
@@ -31,22 +28,27 @@ func (c *changes) start() *change {
 }
 
 // attach gives a copy of the draft to the batch's rows from first on.
-func (c *changes) attach(b *batchBuilder, first int) {
-	kept := &c.kept.keep(c.draft)[0]
-	kept.unsent, kept.absent = c.columns.keep(kept.unsent...), c.columns.keep(kept.absent...)
-	b.extra += int(unsafe.Sizeof(*kept)) + (len(kept.unsent)+len(kept.absent))*int(unsafe.Sizeof(kept))
+func (c *changes) attach(b *Batch, first int) {
+	kept := c.draft
+	kept.unsent, kept.absent = c.columns.keep(kept.unsent), c.columns.keep(kept.absent)
+	b.extra += (len(kept.unsent) + len(kept.absent)) * wordSize
+	at := b.changes.add(kept)
 	for i := first; i < len(b.rows); i++ {
-		b.rows[i].change = kept
+		b.rows[i].change = at
 	}
 }
 
-type slab[T any] []T
+// slab spares an allocation for each event, by taking memory in blocks that a few batches may share.
+type slab []*schema.Column
 
-func (s *slab[T]) keep(items ...T) []T {
+func (s *slab) keep(columns []*schema.Column) []*schema.Column {
 	const block = 128
-	if cap(*s)-len(*s) < len(items) {
-		*s = make([]T, 0, max(block, len(items)))
+	if len(columns) == 0 {
+		return nil
 	}
-	*s = append(*s, items...)
-	return (*s)[len(*s)-len(items):]
+	if cap(*s)-len(*s) < len(columns) {
+		*s = make(slab, 0, max(block, len(columns)))
+	}
+	*s = append(*s, columns...)
+	return (*s)[len(*s)-len(columns):]
 }

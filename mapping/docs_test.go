@@ -51,5 +51,5 @@ func runExample(t *testing.T, example map[string]string) {
 	db := spannertest.New(t, strings.Split(example["sql"], ";")...)
 	plan := compile(t, options, load(t, db))
 	expect(t, plan, example["json"], strings.Split(example["text"], "\n")...)
-	write(t, db, slices.DeleteFunc(events(t, plan, example["json"]), func(e mapping.Event) bool { return e.Err != nil }))
+	write(t, db, slices.DeleteFunc(events(t, plan, example["json"]), func(e mapping.Event) bool { return e.Err() != nil }))
 }

@@ -46,8 +46,8 @@ func write(t require.TestingT, db *spannertest.DB, events []mapping.Event) {
 	var mutations []*spanner.Mutation
 	versions := map[string][]byte{}
 	for _, e := range events {
-		require.Nil(t, e.Err, "%s", e.Payload())
-		for _, row := range e.Rows {
+		require.Nil(t, e.Err(), "%s", e.Payload())
+		for _, row := range e.Rows(nil) {
 			if id := row.Shape.Table.Name + string(row.Key); row.Version != nil {
 				if bytes.Compare(row.Version, versions[id]) < 0 {
 					continue
@@ -234,7 +234,7 @@ func TestKeysSortAsSpannerDoes(t *testing.T) {
 
 			last := map[string]string{}
 			for _, e := range all {
-				last[string(e.SortKey)] = fmt.Sprint(e.Index)
+				last[string(e.SortKey())] = fmt.Sprint(e.Index)
 			}
 			var want, got []string
 			for _, key := range slices.Sorted(maps.Keys(last)) {
@@ -246,11 +246,11 @@ func TestKeysSortAsSpannerDoes(t *testing.T) {
 			}))
 			assert.Equal(t, want, got)
 
-			key, err := all[0].Rows[0].PrimaryKey()
+			key, err := all[0].Rows(nil)[0].PrimaryKey()
 			require.NoError(t, err)
 			row, err := db.Check.Single().ReadRow(context.Background(), name, key, []string{"n"})
 			require.NoError(t, err)
-			assert.Equal(t, last[string(all[0].SortKey)], row.ColumnValue(0).GetStringValue())
+			assert.Equal(t, last[string(all[0].SortKey())], row.ColumnValue(0).GetStringValue())
 		})
 	})
 }

@@ -13,28 +13,31 @@ import (
 
 // addRow adds the binding's values to the batch as a row.
 func (m *Mapper) addRow(b *binding, mode settings.WriteMode, version []byte) *Error {
-	s, batch := m.shapeOf(b, mode), &m.batch
+	s, batch := m.shapeOf(b, mode), m.batch
 	if s.err != nil {
 		return s.err
 	}
-	if s.batch != batch.number {
-		s.batch, batch.extra = batch.number, batch.extra+s.size
+	if s.batch != m.batches {
+		s.batch, s.listed, batch.extra = m.batches, batch.shapes.add(&s.Shape), batch.extra+s.size
 	}
-	arena, start := batch.arena, len(batch.arena)
+	arena, start, starts := batch.arena, len(batch.arena), b.table.cells
 	for _, cell := range s.cells {
 		var err error
-		position := cell.column.Position
-		b.table.cells[position] = len(arena)
+		position := cell.position
+		starts[position] = len(arena)
 		if arena, err = m.converter.Append(arena, &b.columns[position].Target, b.values[position]); err != nil {
 			return b.badValue(position, err)
 		}
+		if len(arena) > maxEventBytes {
+			return b.badValue(position, errors.New("it makes the event's rows larger than 256 MiB"))
+		}
 	}
 	batch.arena = arena
-	batch.rows = append(batch.rows, draftRow{})
-	row := &batch.rows[len(batch.rows)-1]
-	row.shape, row.values = &s.Shape, span{start, len(arena)}
+	row := packedRow{shape: s.listed, values: arena.since(start)}
+	var sortKey span
 	if s.hasKey {
-		if err := m.addKey(b, row); err != nil {
+		var err *Error
+		if row.key, sortKey, err = m.addKey(b); err != nil {
 			return err
 		}
 	}
@@ -42,8 +45,9 @@ func (m *Mapper) addRow(b *binding, mode settings.WriteMode, version []byte) *Er
 		if row.key == (span{}) {
 			return b.table.cannotVersion()
 		}
-		row.version = batch.keep(version)
+		row.version = batch.arena.add(version)
 	}
+	batch.rows, m.sortKeys = append(batch.rows, row), append(m.sortKeys, sortKey)
 	return nil
 }
 
@@ -55,29 +59,30 @@ func (m *Mapper) shapeOf(b *binding, mode settings.WriteMode) *shape {
 	return s
 }
 
-// addKey gives a row its key, from its cells. The sort key is the table's prefix and the start of that key.
-func (m *Mapper) addKey(b *binding, row *draftRow) *Error {
-	t, batch := b.table, &m.batch
-	sortKey := batch.keep(t.prefix)
-	start, total := sortKey.end, 0
+// addKey makes a row's key from its cells. The sort key is the table's prefix and the start of that key.
+func (m *Mapper) addKey(b *binding) (key, sortKey span, err *Error) {
+	t, batch := b.table, m.batch
+	keys, total := append(batch.keys, t.prefix[:]...), 0
+	start := len(keys)
+	sortKey = keys.since(len(batch.keys))
 	for i, part := range t.Key {
 		position := part.Column.Position
 		if b.values[position].Kind() == jsontree.CommitTime {
-			return nil
+			return span{}, span{}, nil
 		}
 		var size int
-		batch.arena, size = m.converter.AppendKey(batch.arena, part, batch.arena[t.cells[position]:])
+		keys, size = m.converter.AppendKey(keys, part, batch.arena[t.cells[position]:])
 		if total += size; total > convert.MaxKeyBytes {
-			return b.badValue(position, errors.New("it makes the key larger than 8 KiB"))
+			return span{}, span{}, b.badValue(position, errors.New("it makes the key larger than 8 KiB"))
 		}
 		if i < t.rootParts {
-			sortKey.end = len(batch.arena)
+			sortKey.end = uint32(len(keys))
 		}
 	}
-	if row.key = (span{start, len(batch.arena)}); t.sortable {
-		row.sortKey = sortKey
+	if batch.keys = keys; !t.sortable {
+		sortKey = span{}
 	}
-	return nil
+	return keys.since(start), sortKey, nil
 }
 
 func (b *binding) badValue(position int, reason error) *Error {
@@ -151,9 +156,9 @@ func (m *Mapper) deleteOldRow(b *binding, event *envelope.Event, version []byte)
 	if err := m.addRow(b, settings.Delete, version); err != nil {
 		return false, err
 	}
-	batch := &m.batch
+	batch := m.batch
 	pair := batch.rows[len(batch.rows)-2:]
-	if bytes.Equal(pair[0].key.in(batch.arena), pair[1].key.in(batch.arena)) { // spelt in two ways
+	if bytes.Equal(batch.keys.at(pair[0].key), batch.keys.at(pair[1].key)) { // spelt in two ways
 		batch.rows = batch.rows[:len(batch.rows)-1]
 		return false, nil
 	}

@@ -2,59 +2,102 @@ package mapping
 
 import (
 	"fmt"
+	"iter"
+	"runtime"
 	"slices"
 
-	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/schema"
 	"github.com/kinespan/kinespan/settings"
 )
 
-// Batch is a run of one shard's events, in stream order. It owns all the memory that they point to.
-type Batch struct {
-	Events []Event
-	// Size is the memory that the batch holds, in bytes.
-	Size int
-	// Doubtful says that a newer schema might have given another result: some event was refused for what
-	// its table lacks or forbids, or a field found no column. The same field raises it every few seconds at most.
-	Doubtful bool
-
-	arena []byte
-	rows  []Row
+// Event is one value in a user record. It has rows, or a Skip reason, or an error. It points into its batch.
+type Event struct {
+	*Header
+	batch *Batch
 }
 
-// Event is one value in a user record. It has rows, or a Skip reason, or an Err.
-type Event struct {
-	// Rows commit together, in this order.
-	Rows []Row
-	// Err is why the event cannot be written.
-	Err *Error
-
+// Header is what a batch stores for an event. It fills one cache line.
+type Header struct {
 	ArrivalMillis int64
 	Index         int32 // among the events of the Kinesis record, from 0
 	Opens         bool  // the first event of its user record
 	Closes        bool  // the last event of its Kinesis record
 	Skip          Skip
 
-	// A commit reads only the fields above, which are together so as to share a cache line.
-
-	Sequence []byte // of the Kinesis record
-	// SortKey orders events as Spanner orders their root rows. It is nil where there are no rows, and
-	// where the order between this event and those of other keys can change the outcome.
-	SortKey []byte
-
-	partitionKey, payload []byte
-	frame                 *jsontree.Frame // around the payload, if it needs one
+	err, frame                      ref
+	rows                            span // of the batch's rows
+	sortKey                         span // of its keys
+	sequence, partitionKey, payload span // of its arena
 }
 
+// HasRows reports whether the event has any rows.
+func (h *Header) HasRows() bool { return h.rows.end > 0 }
+
+// Rows appends the event's rows to dst. They commit together, in this order.
+func (e Event) Rows(dst []Row) []Row {
+	b := e.batch
+	for i := e.rows.start; i < e.rows.end; i++ {
+		dst = append(dst, Row{})
+		packed, row := &b.rows[i], &dst[len(dst)-1] // filled in place, which is much faster than copying a literal
+		row.Shape, row.Values, row.Key, row.Version = b.shapes.at(packed.shape), b.arena.at(packed.values), b.keys.at(packed.key), b.arena.at(packed.version)
+		if packed.change != 0 {
+			row.change = &b.changes[packed.change-1]
+		}
+	}
+	return dst
+}
+
+// Err is why the event cannot be written, or nil.
+func (e Event) Err() *Error { return e.batch.errors.at(e.err) }
+
+// Sequence is that of the Kinesis record.
+func (e Event) Sequence() []byte { return e.batch.arena.at(e.sequence) }
+
+// SortKey orders events as Spanner orders their root rows. It is nil where there are no rows, and
+// where the order between this event and those of other keys can change the outcome.
+func (e Event) SortKey() []byte { return e.batch.keys.at(e.sortKey) }
+
 // PartitionKey is that of the event's user record.
-func (e *Event) PartitionKey() string { return string(e.partitionKey) }
+func (e Event) PartitionKey() string { return string(e.batch.arena.at(e.partitionKey)) }
 
 // Payload returns the event's bytes as a record of their own, which maps to this event alone.
-func (e *Event) Payload() []byte {
-	if e.frame == nil {
-		return e.payload
+func (e Event) Payload() []byte {
+	payload := e.batch.arena.at(e.payload)
+	if frame := e.batch.frames.at(e.frame); frame != nil {
+		return slices.Concat([]byte(frame.Before), payload, []byte(frame.After))
 	}
-	return slices.Concat([]byte(e.frame.Before), e.payload, []byte(e.frame.After))
+	return payload
+}
+
+// Empty leaves the event with no rows, no reason to be skipped and no error.
+func (e Event) Empty() { e.rows, e.sortKey, e.Skip, e.err = span{}, span{}, 0, 0 }
+
+// Fail gives the event an error in place of its rows.
+func (e Event) Fail(err *Error) {
+	e.Empty()
+	e.err = e.batch.errors.add(err)
+	e.batch.extra += len(err.Message) + errorSize
+}
+
+// Prefetch brings the rows of events, which sorting has picked from all over memory, into the processor's
+// cache. In loops this short it waits for many of them at once, where copying them would wait for each in turn.
+func Prefetch(events iter.Seq[Event]) {
+	const cacheLine = 64
+	var sum uint32
+	for e := range events {
+		if e.HasRows() {
+			sum += e.batch.rows[e.rows.start].values.start
+		}
+	}
+	for e := range events {
+		if e.HasRows() {
+			values := e.batch.rows[e.rows.start].values
+			for i := values.start &^ (cacheLine - 1); i < min(values.end, values.start+8*cacheLine); i += cacheLine {
+				sum += uint32(e.batch.arena[i])
+			}
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // Row is one mutation of one row.

@@ -115,7 +115,7 @@ func (m *Mapper) takeUnknown(b *binding, f *field, v jsontree.Value) *Error {
 		return nil
 	}
 	if arrival := m.scope.Record.Arrival; f.unused || arrival.After(m.sureUntil) {
-		f.unused, m.batch.doubtful = false, true
+		f.unused, m.batch.Doubtful = false, true
 		if next := arrival.Add(doubtInterval); next.After(m.sureUntil) {
 			m.sureUntil = next
 		}

@@ -118,7 +118,7 @@ func (m *Mapper) follow(r *boundRoute, event *envelope.Event) (err *Error) {
 	} else {
 		err = m.addChange(b, event, mode, rowVersion, c)
 	}
-	m.changes.attach(&m.batch, first)
+	m.changes.attach(m.batch, first)
 	return err
 }
 

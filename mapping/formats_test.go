@@ -171,13 +171,13 @@ func TestDebezium(t *testing.T) {
 
 	audit := compile(t, in(settings.Debezium, "{table: Items, on_delete: write, version: none, columns: {Id: data.id, Name: meta.op}}"), items(""))
 	expect(t, audit, debezium("d", `{"id":1}`, "null", lsn), `upsert Items Id="1" Name="delete"`)
-	assert.Nil(t, events(t, audit, debezium("d", `{"id":1}`, "null", lsn))[0].Rows[0].Version)
+	assert.Nil(t, events(t, audit, debezium("d", `{"id":1}`, "null", lsn))[0].Rows(nil)[0].Version)
 }
 
 func versionOf(t require.TestingT, plan *mapping.Plan, data string) []byte {
 	e := events(t, plan, data)[0]
-	require.Nil(t, e.Err, data)
-	return e.Rows[0].Version
+	require.Nil(t, e.Err(), data)
+	return e.Rows(nil)[0].Version
 }
 
 func TestVersionsRise(t *testing.T) {

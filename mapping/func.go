@@ -142,7 +142,7 @@ func (m *Mapper) addMutation(event *envelope.Event, mutation Mutation) *Error {
 	first := len(m.batch.rows)
 	if fault = m.addRow(b, mode, rowVersion); event.Op != "" && mutation.Version == nil {
 		m.changes.start().Clocks = event.Clocks
-		m.changes.attach(&m.batch, first)
+		m.changes.attach(m.batch, first)
 	}
 	return fault
 }

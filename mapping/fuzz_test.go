@@ -37,7 +37,7 @@ func FuzzMap(f *testing.F) {
 	f.Fuzz(func(t *testing.T, format uint8, data []byte) {
 		run := func(which int, data []byte) (all []mapping.Event) {
 			for _, b := range batches(t, m, plans[int(format)%len(plans)][which], records(string(data))) {
-				all = append(all, b.Events...)
+				all = slices.AppendSeq(all, b.Events())
 			}
 			return all
 		}
@@ -50,17 +50,17 @@ func FuzzMap(f *testing.F) {
 			require.Equal(t, e.Payload(), others[i].Payload())
 			again := run(0, e.Payload())
 			require.Len(t, again, 1, "%q", e.Payload())
-			if e.Err == nil {
+			if e.Err() == nil {
 				require.Equal(t, show(t, e), show(t, again...))
-				for _, row := range e.Rows {
+				for _, row := range e.Rows(nil) {
 					once, _ := row.Merge(nil)
 					twice, _ := row.Merge(once.Stored)
 					require.NotNil(t, twice.Row, "a repeat is a tie")
-					show(t, mapping.Event{Rows: []mapping.Row{*once.Row, *twice.Row}})
+					showRows(t, *once.Row, *twice.Row)
 				}
 			} else {
-				require.NotNil(t, again[0].Err)
-				require.Equal(t, e.Err.Cause, again[0].Err.Cause)
+				require.NotNil(t, again[0].Err())
+				require.Equal(t, e.Err().Cause, again[0].Err().Cause)
 			}
 		}
 	})
@@ -81,14 +81,14 @@ func FuzzJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		e := events(t, plan, string(text))[0]
 		valid := jsontext.Value(text).IsValid()
-		if e.Rows == nil {
+		if !e.HasRows() {
 			require.True(t, !valid || slices.ContainsFunc([]string{"levels deep", `\u0000`, "out of range"}, func(limit string) bool {
-				return bytes.Contains([]byte(e.Err.Message), []byte(limit))
-			}), e.Err)
+				return bytes.Contains([]byte(e.Err().Message), []byte(limit))
+			}), e.Err())
 			return
 		}
 		require.True(t, valid)
-		values, err := e.Rows[0].Decode()
+		values, err := e.Rows(nil)[0].Decode()
 		require.NoError(t, err)
 		require.Equal(t, decode(text), decode([]byte(values.GetValues()[1].GetStringValue())))
 	})
@@ -110,14 +110,14 @@ func FuzzValue(f *testing.F) {
 	f.Fuzz(func(t *testing.T, column uint8, value string) {
 		plan := plans[int(column)%len(plans)]
 		e := events(t, plan, `{"k":`+value+`}`)[0]
-		if e.Rows == nil {
+		if !e.HasRows() {
 			return
 		}
-		values, err := e.Rows[0].Decode()
+		values, err := e.Rows(nil)[0].Decode()
 		require.NoError(t, err)
 		again := events(t, plan, `{"k":`+marshal(values.AsSlice()[0])+`}`)[0]
 		require.Equal(t, show(t, e), show(t, again))
-		require.Equal(t, e.Rows[0].Key, again.Rows[0].Key)
+		require.Equal(t, e.Rows(nil)[0].Key, again.Rows(nil)[0].Key)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,7 +71,7 @@ func batches(t require.TestingT, m *mapping.Mapper, plan *mapping.Plan, input []
 
 func events(t require.TestingT, plan *mapping.Plan, data ...string) (all []mapping.Event) {
 	for _, b := range batches(t, mapping.NewMapper(), plan, records(data...)) {
-		all = append(all, b.Events...)
+		all = slices.AppendSeq(all, b.Events())
 	}
 	return all
 }
@@ -78,25 +79,30 @@ func events(t require.TestingT, plan *mapping.Plan, data ...string) (all []mappi
 // show gives a line for each row, skip or error: `update T Id="1" Ok=true`, `skip empty`, `bad_value: ...`.
 func show(t require.TestingT, events ...mapping.Event) (lines []string) {
 	for _, e := range events {
-		if e.Err != nil {
-			lines = append(lines, fmt.Sprintf("%s: %s", e.Err.Cause, e.Err.Message))
+		if e.Err() != nil {
+			lines = append(lines, fmt.Sprintf("%s: %s", e.Err().Cause, e.Err().Message))
 		} else if e.Skip != 0 {
 			lines = append(lines, "skip "+e.Skip.String())
 		}
-		for _, row := range e.Rows {
-			values, err := row.Decode()
-			require.NoError(t, err)
-			require.Len(t, values.GetValues(), len(row.Shape.Columns))
-			words := []string{strings.Replace(string(row.Shape.Mode), "insert_or_update", "upsert", 1), row.Shape.Table.Name}
-			for i, v := range values.AsSlice() {
-				var text bytes.Buffer
-				encoder := json.NewEncoder(&text)
-				encoder.SetEscapeHTML(false)
-				require.NoError(t, encoder.Encode(v))
-				words = append(words, row.Shape.Columns[i]+"="+strings.TrimSpace(text.String()))
-			}
-			lines = append(lines, strings.Join(words, " "))
+		lines = append(lines, showRows(t, e.Rows(nil)...)...)
+	}
+	return lines
+}
+
+func showRows(t require.TestingT, rows ...mapping.Row) (lines []string) {
+	for _, row := range rows {
+		values, err := row.Decode()
+		require.NoError(t, err)
+		require.Len(t, values.GetValues(), len(row.Shape.Columns))
+		words := []string{strings.Replace(string(row.Shape.Mode), "insert_or_update", "upsert", 1), row.Shape.Table.Name}
+		for i, v := range values.AsSlice() {
+			var text bytes.Buffer
+			encoder := json.NewEncoder(&text)
+			encoder.SetEscapeHTML(false)
+			require.NoError(t, encoder.Encode(v))
+			words = append(words, row.Shape.Columns[i]+"="+strings.TrimSpace(text.String()))
 		}
+		lines = append(lines, strings.Join(words, " "))
 	}
 	return lines
 }

@@ -22,8 +22,8 @@ func TestSpellingsOfOneKey(t *testing.T) {
 		first := events(t, plan, `{"k":`+values[0]+`}`)[0]
 		for _, v := range values[1:] {
 			e := events(t, plan, `{"k":`+v+`}`)[0]
-			assert.Equal(t, first.Rows[0].Key, e.Rows[0].Key, v)
-			assert.Equal(t, first.SortKey, e.SortKey, v)
+			assert.Equal(t, first.Rows(nil)[0].Key, e.Rows(nil)[0].Key, v)
+			assert.Equal(t, first.SortKey(), e.SortKey(), v)
 		}
 	}
 }
@@ -32,7 +32,7 @@ func TestStoredKeysKeepTheirMeaning(t *testing.T) {
 	plan := compile(t, into("T"), database(table("T", "Other BOOL, S STRING(MAX) key, N INT64 key desc, D NUMERIC key, At TIMESTAMP key, Z BOOL key")))
 	e := events(t, plan, `{"s":"a\u0000","n":1,"d":12.5,"at":"2024-05-01T10:00:00.5Z","z":null}`)[0]
 	assert.Equal(t, "\x01a\x00\xff\x00\x01"+"\xfe\x7f\xff\xff\xff\xff\xff\xff\xfe"+"\x01\x02\x80\x00\x00\x02125\x00"+"\x012024-05-01T10:00:00500000000"+"\x00",
-		string(e.Rows[0].Key))
+		string(e.Rows(nil)[0].Key))
 }
 
 func TestSortKeys(t *testing.T) {
@@ -44,7 +44,7 @@ func TestSortKeys(t *testing.T) {
 		p, c, q := table("P", "Id INT64 key"), table("C", "Id INT64 key, N INT64 key"), table("Q", "Id INT64 key")
 		c.Parent = p
 		change(p, c, q)
-		return events(t, compile(t, routes(yaml), database(p, c, q)), data)[0].SortKey
+		return events(t, compile(t, routes(yaml), database(p, c, q)), data)[0].SortKey()
 	}
 	plain := func(_, _, _ *schema.Table) {}
 	parent := sortKey(plain, `{"p":1}`)
@@ -68,9 +68,9 @@ func TestSortKeys(t *testing.T) {
 
 func TestKeysThatSpannerMakes(t *testing.T) {
 	s := database(table("D", "Id INT64 key default, V INT64"), table("C", "At TIMESTAMP key commit"), table("G", "Hash INT64 key generated, Id INT64 key"))
-	assert.Nil(t, events(t, compile(t, into("D"), s), `{"v":1}`)[0].Rows[0].Key)
-	assert.NotNil(t, events(t, compile(t, into("D"), s), `{"id":1}`)[0].Rows[0].Key)
-	assert.Nil(t, events(t, compile(t, into("G"), s), `{"id":1}`)[0].Rows[0].Key)
-	assert.Nil(t, events(t, compile(t, routes("{table: C, columns: {At: meta.commit_timestamp}}"), s), `{}`)[0].Rows[0].Key)
+	assert.Nil(t, events(t, compile(t, into("D"), s), `{"v":1}`)[0].Rows(nil)[0].Key)
+	assert.NotNil(t, events(t, compile(t, into("D"), s), `{"id":1}`)[0].Rows(nil)[0].Key)
+	assert.Nil(t, events(t, compile(t, into("G"), s), `{"id":1}`)[0].Rows(nil)[0].Key)
+	assert.Nil(t, events(t, compile(t, routes("{table: C, columns: {At: meta.commit_timestamp}}"), s), `{}`)[0].Rows(nil)[0].Key)
 	expect(t, compile(t, routes("{table: D, version: data.v}"), s), `{"v":1}`, "unsupported: rows of D cannot have versions...")
 }

@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"time"
@@ -18,13 +19,15 @@ const maxShapeBytes = 1 << 20
 
 // Mapper is scratch space for mapping records of any shard with any plan. It is not safe for concurrent use.
 type Mapper struct {
-	// OmitPayloads leaves events without their Payload, which saves a third of their memory.
+	// OmitPayloads leaves events without their Payload and PartitionKey, which saves a third of their memory.
 	OmitPayloads bool
 
 	decoder   envelope.Decoder
 	scope     expr.Scope
 	converter convert.Converter
-	batch     batchBuilder
+	batch     *Batch // that is being filled
+	batches   int    // its number, from 1
+	sortKeys  []span // of the rows of the event being mapped
 	changes   changes
 	extras    []jsontree.Value // the fields of the row being made that have no column
 	newKey    []jsontree.Value // the key of an updated row, while its old one is worked out
@@ -39,7 +42,7 @@ type Mapper struct {
 }
 
 // NewMapper returns a mapper.
-func NewMapper() *Mapper { return &Mapper{} }
+func NewMapper() *Mapper { return &Mapper{batch: new(Batch)} }
 
 // Map turns whole Kinesis records of one shard into events, and hands them to emit in batches of up to about
 // half a MiB. A batch may end inside a record. Every user record gives at least one event, and how events are
@@ -58,8 +61,8 @@ func (m *Mapper) mapFrom(plan *Plan, shard string, records []record.Record, inde
 	m.use(plan)
 	defer m.release()
 	m.scope.Shard = append(m.scope.Shard[:0], shard...)
-	b := &m.batch
-	b.reset()
+	m.batch.reset()
+	m.batches++
 	var sequence, partitionKey span
 	for i := range records {
 		r := &records[i]
@@ -68,32 +71,33 @@ func (m *Mapper) mapFrom(plan *Plan, shard string, records []record.Record, inde
 		opens := true
 		for event := m.decoder.Next(); event != nil; event = m.decoder.Next() {
 			// A batch goes only when another event follows, because Closes is not known before that.
-			if b.size() >= fullBatch {
+			if m.batch.used() >= fullBatch {
 				if err := m.flush(emit); err != nil {
 					return err
 				}
 			}
-			if index == 0 || len(b.events) == 0 {
-				sequence = b.keep(r.Sequence)
+			b := m.batch
+			if index == 0 || b.Len() == 0 {
+				sequence = b.arena.add(r.Sequence)
 			}
-			if opens || len(b.events) == 0 {
-				partitionKey = b.keep(r.PartitionKey)
-			}
-			b.events = append(b.events, draftEvent{})
-			draft := &b.events[len(b.events)-1]
-			draft.sequence, draft.arrivalMillis, draft.index, draft.opens = sequence, r.Arrival.UnixMilli(), index, opens
-			if draft.partitionKey = partitionKey; !m.OmitPayloads {
-				draft.payload, draft.frame = b.keep(event.Source), b.keepFrame(event.Frame)
+			b.events = append(b.events, Header{})
+			e := b.Event(b.Len() - 1)
+			e.sequence, e.ArrivalMillis, e.Index, e.Opens = sequence, r.Arrival.UnixMilli(), index, opens
+			if !m.OmitPayloads {
+				if opens || b.Len() == 1 {
+					partitionKey = b.arena.add(r.PartitionKey)
+				}
+				e.partitionKey, e.payload, e.frame = partitionKey, b.arena.add(event.Source), b.keepFrame(event.Frame)
 			}
 			m.scope.Reset(event, index)
-			m.mapEvent(draft, event)
+			m.mapEvent(e, event)
 			index, opens = index+1, false
 		}
 		if !r.More {
-			b.events[len(b.events)-1].closes, index = true, 0
+			m.batch.events[m.batch.Len()-1].Closes, index = true, 0
 		}
 	}
-	if len(b.events) == 0 {
+	if m.batch.Len() == 0 {
 		return nil
 	}
 	return m.flush(emit)
@@ -106,31 +110,45 @@ func (m *Mapper) flush(emit func(*Batch) error) error {
 		}
 		m.shapeBytes = 0
 	}
-	return emit(m.batch.finish())
+	done, next := m.batch.detach()
+	m.batch, m.batches = next, m.batches+1
+	return emit(done)
 }
 
 // mapEvent gives an event its rows, its reason to be skipped or its error.
-func (m *Mapper) mapEvent(draft *draftEvent, event *envelope.Event) {
-	b := &m.batch
-	arena, rows := len(b.arena), len(b.rows)
+func (m *Mapper) mapEvent(e Event, event *envelope.Event) {
+	b := m.batch
+	arena, keys, rows := len(b.arena), len(b.keys), len(b.rows)
+	m.sortKeys = m.sortKeys[:0]
+	var err *Error
 	switch {
 	case event.Err != nil:
-		draft.skip, draft.err = withoutRow(event)
+		e.Skip, err = withoutRow(event)
 	case m.plan.options.Func != nil:
-		draft.err = m.callFunc(event)
+		err = m.callFunc(event)
 	default:
-		draft.err = m.followRoutes(event)
+		err = m.followRoutes(event)
 	}
 	switch {
-	case draft.err != nil:
-		b.arena, b.rows = b.arena[:arena], b.rows[:rows]
-		b.extra += len(draft.err.Message) + errorSize
-		b.doubtful = b.doubtful || draft.err.dependsOnSchema()
+	case err != nil:
+		b.arena, b.keys, b.rows = b.arena[:arena], b.keys[:keys], b.rows[:rows]
+		b.Doubtful = b.Doubtful || err.dependsOnSchema()
+		e.Fail(err)
 	case len(b.rows) > rows:
-		draft.rows, draft.sortKey = len(b.rows)-rows, b.sortKeyOf(b.rows[rows:])
-	case draft.skip == 0:
-		draft.skip = SkipRoute
+		e.rows, e.sortKey = span{uint32(rows), uint32(len(b.rows))}, m.sharedSortKey()
+	case e.Skip == 0:
+		e.Skip = SkipRoute
 	}
+}
+
+// sharedSortKey returns the sort key that all the event's rows have, if they do.
+func (m *Mapper) sharedSortKey() span {
+	for _, other := range m.sortKeys[1:] {
+		if !bytes.Equal(m.batch.keys.at(other), m.batch.keys.at(m.sortKeys[0])) {
+			return span{}
+		}
+	}
+	return m.sortKeys[0]
 }
 
 func withoutRow(event *envelope.Event) (Skip, *Error) {
@@ -160,7 +178,6 @@ func (m *Mapper) release() {
 	m.decoder.Release()
 	m.scope.Release()
 	m.converter.Release()
-	m.batch.release()
 	if cap(m.extras) > maxFields {
 		m.extras = nil
 	}

@@ -163,7 +163,8 @@ func (r *Row) only(mode settings.WriteMode, keep func(column *schema.Column, id 
 
 // cell describes one of a shape's columns.
 type cell struct {
-	column *schema.Column
-	id     version.ColumnID
-	inKey  bool
+	column   *schema.Column
+	position int // the column's
+	id       version.ColumnID
+	inKey    bool
 }

@@ -14,7 +14,7 @@ import (
 func TestStoredEntriesKeepTheirMeaning(t *testing.T) {
 	plan := compile(t, in(settings.DMS, "{by_name: true, columns: {Doc: {absent: keep}}}"), items(""))
 	merge := func(data string, stored []byte) mapping.Merged {
-		merged, err := events(t, plan, dms("update", data, ""))[0].Rows[0].Merge(stored)
+		merged, err := events(t, plan, dms("update", data, ""))[0].Rows(nil)[0].Merge(stored)
 		require.Nil(t, err)
 		return merged
 	}
@@ -26,7 +26,7 @@ func TestStoredEntriesKeepTheirMeaning(t *testing.T) {
 	cleared := merge(`{"id":1}`, first.Stored)
 	untouched := merge(`{"id":1}`, cleared.Stored)
 	assert.Equal(t, []string{`upsert Items Id="1" Name=null`, `upsert Items Id="1"`},
-		show(t, mapping.Event{Rows: []mapping.Row{*cleared.Row, *untouched.Row}}))
+		showRows(t, *cleared.Row, *untouched.Row))
 }
 
 func TestAnAbsentColumnWithADefaultIsNotGuessed(t *testing.T) {

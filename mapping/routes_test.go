@@ -2,6 +2,7 @@ package mapping_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,8 +50,8 @@ func TestRoutes(t *testing.T) {
 
 	input := records(`{"kind":"line","id":1,"items":[0,{"sku":"a"}]}`)[0]
 	require.NoError(t, m.Replay(plan, "shard-1", input, 41, func(b *mapping.Batch) error {
-		assert.Equal(t, []string{`insert Lines Id="1" N="41" Sku="a"`}, show(t, b.Events...))
-		assert.Equal(t, "100", string(b.Events[0].Sequence))
+		assert.Equal(t, []string{`insert Lines Id="1" N="41" Sku="a"`}, show(t, slices.Collect(b.Events())...))
+		assert.Equal(t, "100", string(b.Event(0).Sequence()))
 		return nil
 	}))
 }

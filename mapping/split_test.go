@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,8 +59,8 @@ func TestSplitting(t *testing.T) {
 		var got []string
 		for _, e := range events(t, plan, split[0]) {
 			switch {
-			case e.Err != nil:
-				assert.Equal(t, mapping.Undecodable, e.Err.Cause, split[0])
+			case e.Err() != nil:
+				assert.Equal(t, mapping.Undecodable, e.Err().Cause, split[0])
 				got = append(got, "!"+string(e.Payload()))
 			case e.Skip == mapping.SkipEmpty:
 				got = append(got, "-")
@@ -97,9 +98,9 @@ func TestBombsAreRefusedAndLeaveNoMemoryBehind(t *testing.T) {
 	megabyte := `{"id":1}` + strings.Repeat(" ", 1<<20-8)
 	for _, part := range []string{gzipped(megabyte), zstded(megabyte)} {
 		before := heapInUse()
-		assert.Len(t, batches(t, m, plan, records(strings.Repeat(part, 32)))[0].Events, 32)
+		assert.Equal(t, 32, batches(t, m, plan, records(strings.Repeat(part, 32)))[0].Len())
 		bomb := strings.Repeat(part, 500)
-		e := batches(t, m, plan, records(bomb))[0].Events
+		e := slices.Collect(batches(t, m, plan, records(bomb))[0].Events())
 		assert.Equal(t, []string{"undecodable: the record decompresses to more than 32 MiB"}, show(t, e...))
 		assert.Equal(t, bomb, string(e[0].Payload()))
 		assert.Less(t, heapInUse()-before, 8<<20)
@@ -119,15 +120,15 @@ func TestNumbering(t *testing.T) {
 		clear(r.PartitionKey)
 	}
 	var got []string
-	for _, e := range batch.Events {
+	for e := range batch.Events() {
 		assert.Equal(t, arrival.UnixMilli(), e.ArrivalMillis)
-		got = append(got, fmt.Sprintf("%s %d %t %t %s %s", e.Sequence, e.Index, e.Opens, e.Closes, e.PartitionKey(), e.Payload()))
+		got = append(got, fmt.Sprintf("%s %d %t %t %s %s", e.Sequence(), e.Index, e.Opens, e.Closes, e.PartitionKey(), e.Payload()))
 	}
 	assert.Equal(t, []string{
 		`7 0 true false k0 {"id":1}`, `7 1 false false k0 {"id":2}`, `7 2 true false k1 `, `7 3 true true k2 oops`, `103 0 true true key {"id":3}`,
 	}, got)
-	assert.Same(t, batch.Events[0].Rows[0].Shape, batch.Events[4].Rows[0].Shape)
-	assert.Less(t, batch.Size, 2000)
+	assert.Same(t, batch.Event(0).Rows(nil)[0].Shape, batch.Event(4).Rows(nil)[0].Shape)
+	assert.Less(t, batch.Size(), 2000)
 }
 
 func TestBatchesAreBoundedAndTheirSizeIsHonest(t *testing.T) {
@@ -138,10 +139,10 @@ func TestBatchesAreBoundedAndTheirSizeIsHonest(t *testing.T) {
 	all := batches(t, m, plan, input)
 	held, size, next := heapInUse()-before, 0, int32(0)
 	for _, b := range all {
-		assert.LessOrEqual(t, b.Size, 576<<10)
-		size += b.Size
-		for _, e := range b.Events {
-			if e.Index != next || e.Opens != (next == 0) || e.Closes != (next == count-1) || string(e.Sequence) != "100" || e.PartitionKey() != "key" {
+		assert.LessOrEqual(t, b.Size(), 576<<10)
+		size += b.Size()
+		for e := range b.Events() {
+			if e.Index != next || e.Opens != (next == 0) || e.Closes != (next == count-1) || string(e.Sequence()) != "100" || e.PartitionKey() != "key" {
 				t.Fatalf("event %d is %+v", next, e)
 			}
 			next++
@@ -152,5 +153,5 @@ func TestBatchesAreBoundedAndTheirSizeIsHonest(t *testing.T) {
 
 	stop := errors.New("stop")
 	require.ErrorIs(t, m.Map(plan, "shard-1", input, func(*mapping.Batch) error { return stop }), stop)
-	assert.Len(t, batches(t, m, plan, records(`{"id":1}`))[0].Events, 1, "nothing is left over")
+	assert.Equal(t, 1, batches(t, m, plan, records(`{"id":1}`))[0].Len(), "nothing is left over")
 }

@@ -20,7 +20,7 @@ type table struct {
 	all    []cell // of each column
 
 	// prefix starts the sort keys of the table's family, and rootParts of the key follow it.
-	prefix    []byte
+	prefix    [4]byte
 	rootParts int
 	sortable  bool
 
@@ -38,7 +38,8 @@ type shape struct {
 	hasKey  bool
 	err     *Error // why no row can have this shape
 	size    int
-	batch   int // the last one whose size counts it
+	batch   int // the number of the last one that lists it
+	listed  ref // where
 }
 
 func newTable(t *schema.Table) *table {
@@ -48,11 +49,11 @@ func newTable(t *schema.Table) *table {
 	folded := map[string][]*schema.Column{}
 	all := make([]cell, len(t.Columns))
 	for i, c := range t.Columns {
-		all[i] = cell{c, version.IDOf(c.Name), t.InKey(c)}
+		all[i] = cell{c, i, version.IDOf(c.Name), t.InKey(c)}
 		folded[suggest.Fold(c.Name)] = append(folded[suggest.Fold(c.Name)], c)
 	}
 	return &table{
-		Table: t, folded: folded, all: all, prefix: name.Sum(nil), rootParts: len(root.Key),
+		Table: t, folded: folded, all: all, prefix: [4]byte(name.Sum(nil)), rootParts: len(root.Key),
 		sortable: !slices.ContainsFunc(root.Family(), orderMatters),
 		shapes:   map[string]*shape{}, cells: make([]int, len(t.Columns)),
 	}

@@ -78,7 +78,7 @@ func (s *shard) mapRecords(ctx context.Context, records []record.Record, lag tim
 		} else if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		first, last := &batch.Events[0], &batch.Events[len(batch.Events)-1]
+		first, last := batch.Event(0), batch.Event(batch.Len()-1)
 		inRecord = !last.Closes
 		arrived := time.UnixMilli(last.ArrivalMillis)
 		if batch.Doubtful {
@@ -96,13 +96,14 @@ func (s *shard) mapRecords(ctx context.Context, records []record.Record, lag tim
 }
 
 func (s *shard) observe(batch *mapping.Batch) {
-	for i := range batch.Events {
-		e := &batch.Events[i]
-		var data []byte
+	var last int64
+	for e := range batch.Events() {
 		if s.w.showData {
-			data = e.Payload()
+			s.policy.Observe(time.UnixMilli(e.ArrivalMillis), e.Payload())
+		} else if e.ArrivalMillis > last { // the built-in policies learn nothing from the others
+			s.policy.Observe(time.UnixMilli(e.ArrivalMillis), nil)
+			last = e.ArrivalMillis
 		}
-		s.policy.Observe(time.UnixMilli(e.ArrivalMillis), data)
 	}
 }
 

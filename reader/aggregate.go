@@ -1,9 +1,6 @@
 package reader
 
 import (
-	"bytes"
-	"runtime"
-
 	"github.com/kinespan/kinespan/internal/kpl"
 	"github.com/kinespan/kinespan/internal/record"
 )
@@ -22,18 +19,6 @@ type expander struct {
 }
 
 type route struct{ partitionKey, hashKey string }
-
-// newExpanders returns the few expanders that all shards share. Small members take more memory
-// than the reply that held them, so their number cannot follow the number of shards.
-func newExpanders() chan *expander {
-	expanders := make(chan *expander, max(8, runtime.GOMAXPROCS(0)))
-	for range cap(expanders) {
-		expanders <- &expander{routes: map[route]bool{}}
-	}
-	return expanders
-}
-
-func mayBeAggregate(r record.Record) bool { return bytes.HasPrefix(r.Data, []byte("\xf3\x89\x9a\xc2")) }
 
 // expand fills the page from records and returns those that it did not get to.
 // The shard is nil if its hash range is unknown.
@@ -79,6 +64,9 @@ func (e *expander) leadsElsewhere(m kpl.Record, shard *Shard) bool {
 	if !known {
 		hash, err := m.HashKey()
 		elsewhere = err != nil || !hash.Within(shard.FirstHash, shard.LastHash)
+		if e.routes == nil {
+			e.routes = map[route]bool{}
+		}
 		e.routes[r] = elsewhere
 	}
 	return elsewhere
@@ -87,7 +75,7 @@ func (e *expander) leadsElsewhere(m kpl.Record, shard *Shard) bool {
 // reset lets go of the reply that the page points into, and of the room that a huge aggregate took.
 func (e *expander) reset() {
 	if cap(e.page) > 16*pageRecords {
-		*e = expander{routes: map[route]bool{}}
+		*e = expander{}
 	}
 	clear(e.page)
 	e.page, e.keys, e.bytes, e.misrouted = e.page[:0], e.keys[:0], 0, 0

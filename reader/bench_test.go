@@ -51,7 +51,7 @@ func BenchmarkExpand(b *testing.B) {
 	for i := range members {
 		aggregate.Add(kpl.Record{PartitionKey: fmt.Sprint("key-", i), Data: bytes.Repeat([]byte("x"), 300)})
 	}
-	records, e := []record.Record{{Data: aggregate.Bytes()}}, <-newExpanders()
+	records, e := []record.Record{{Data: aggregate.Bytes()}}, new(expander)
 	b.ReportAllocs()
 	for b.Loop() {
 		e.expand(records, &Shard{})

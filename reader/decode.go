@@ -2,10 +2,12 @@ package reader
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,33 +16,71 @@ import (
 	"github.com/segmentio/asm/base64"
 
 	"github.com/kinespan/kinespan/internal/jsontree"
+	"github.com/kinespan/kinespan/internal/kpl"
 	"github.com/kinespan/kinespan/internal/record"
 )
 
 // reply is the body of a GetRecords reply or of a subscription's event.
 type reply struct {
-	records  []record.Record // Kinesis records, whose slices point into the body
-	bytes    int             // of data
-	keyBytes int
-	lag      time.Duration
-	hasLag   bool
-	next     string // the iterator or the continuation sequence number; empty if the shard seems to end here
-	children bool   // whether child shards are named
+	records    []record.Record // Kinesis records, whose slices point into the body
+	bytes      int             // of data
+	keyBytes   int
+	lag        time.Duration
+	hasLag     bool
+	next       string // the iterator or the continuation sequence number; empty if the shard seems to end here
+	children   bool   // whether child shards are named
+	aggregated bool   // whether any record may be an aggregate
 
+	home        chan *reply // or nil
 	parser      jsontree.Parser
+	expander    expander
 	arrivalText []byte // the last that was decoded
 	arrival     time.Time
 }
 
-var replies = sync.Pool{New: func() any { return new(reply) }}
+// newReplies returns the few replies into which all shards decode their large bodies. Records, and small
+// members of aggregates all the more, take memory beside the body, so their number cannot follow the number
+// of shards. And a body that is decoded only when its turn has come is still in the processor's cache.
+func newReplies() chan *reply {
+	replies := make(chan *reply, min(max(runtime.GOMAXPROCS(0), 2), 8))
+	for range cap(replies) {
+		replies <- &reply{home: replies}
+	}
+	return replies
+}
 
-func newReply() *reply { return replies.Get().(*reply) }
+// smallReplies spares idle shards the wait for one of the few.
+var smallReplies = sync.Pool{New: func() any { return new(reply) }}
 
+// decode returns the reply in body, which must be released unless there is an error.
+func (s *Stream) decode(ctx context.Context, body []byte) (r *reply, err error) {
+	if len(body) <= smallReply {
+		r = smallReplies.Get().(*reply)
+	} else {
+		select {
+		case r = <-s.replies:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if err := r.decode(body); err != nil {
+		r.release()
+		return nil, err
+	}
+	return r, nil
+}
+
+// release lets go of the body.
 func (r *reply) release() {
-	clear(r.records) // or the pool would keep bodies alive
+	clear(r.records)
 	r.parser.Release()
-	*r = reply{records: r.records[:0], parser: r.parser}
-	replies.Put(r)
+	r.expander.reset()
+	*r = reply{records: r.records[:0], parser: r.parser, expander: r.expander, home: r.home}
+	if r.home != nil {
+		r.home <- r
+	} else {
+		smallReplies.Put(r)
+	}
 }
 
 // idle reports whether the reply says that there is nothing to read for now.
@@ -110,6 +150,7 @@ func (r *reply) addRecord(v jsontree.Value) (err error) {
 	if err == nil && (len(rec.Sequence) == 0 || rec.Data == nil) {
 		return errors.New("a record lacks its sequence number or its data")
 	}
+	r.aggregated = r.aggregated || kpl.MayBeAggregate(rec.Data)
 	r.bytes += len(rec.Data)
 	r.keyBytes += len(rec.PartitionKey)
 	return err

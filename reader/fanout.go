@@ -105,11 +105,11 @@ func (s *subscriber) receive(ctx context.Context, x *exchange, prelude [4]byte, 
 	if header(message, eventstream.EventTypeHeader) != "SubscribeToShardEvent" {
 		return false, false, nil
 	}
-	r := newReply()
-	defer r.release()
-	if err := r.decode(message.Payload); err != nil {
+	r, err := s.decode(ctx, message.Payload)
+	if err != nil {
 		return false, false, err
 	}
+	defer r.release()
 	if s.leap(r) {
 		return false, false, errLeapt
 	}

@@ -90,11 +90,11 @@ func (p *poller) fetch(ctx context.Context, poll *ratelimit.Poll) (children bool
 	if err != nil {
 		return false, x.explain(err)
 	}
-	r := newReply()
-	defer r.release()
-	if err := r.decode(body.bytes); err != nil {
+	r, err := p.decode(ctx, body.bytes)
+	if err != nil {
 		return false, err
 	}
+	defer r.release()
 	poll.Records, poll.Bytes, poll.Lag = len(r.records), r.bytes+r.keyBytes, r.lag
 	p.iterator, p.lastSize = r.next, len(body.bytes)
 	if p.leap(r) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
@@ -117,7 +116,7 @@ func (c *cursor) deliver(ctx context.Context, r *reply, fresh time.Time) error {
 	}
 	c.dropRepeats(r)
 	page.Records = r.records
-	if slices.ContainsFunc(r.records, mayBeAggregate) {
+	if r.aggregated && len(r.records) > 0 {
 		return asFatal(c.deliverExpanded(ctx, r))
 	}
 	if len(r.records) > 0 {
@@ -127,16 +126,7 @@ func (c *cursor) deliver(ctx context.Context, r *reply, fresh time.Time) error {
 }
 
 func (c *cursor) deliverExpanded(ctx context.Context, r *reply) error {
-	var e *expander
-	select {
-	case e = <-c.expanders:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	defer func() {
-		e.reset()
-		c.expanders <- e
-	}()
+	e := &r.expander
 	var owner *Shard
 	if shard, listed := c.lookUp(c.shard); listed {
 		owner = &shard.Shard

@@ -104,7 +104,7 @@ type Stream struct {
 
 	transports *transports
 	buffers    *buffers
-	expanders  chan *expander
+	replies    chan *reply
 	health     health
 	warnAuto   sync.Once
 	clockAhead atomic.Int64
@@ -140,7 +140,7 @@ func open(ctx context.Context, client *kinesis.Client, o Options, t timing) (_ *
 	s := &Stream{
 		client: client, options: o, timing: t,
 		transports: newTransports(client.Options().HTTPClient),
-		buffers:    newBuffers(o.Budget), expanders: newExpanders(),
+		buffers:    newBuffers(o.Budget), replies: newReplies(),
 		descriptions: newSharedCall(), listings: newSharedCall(), registrations: newSharedCall(),
 	}
 	if arn.IsARN(o.Stream) {

@@ -9,13 +9,13 @@ import (
 
 // entry is an event in a lane.
 type entry struct {
-	*mapping.Event
+	mapping.Event
 	number  int64 // in its shard
-	arrival int64 // in milliseconds
+	arrival int64 // at hand, so that counting need not fetch the event from memory
 	load    load
 }
 
-func newEntry(e *mapping.Event, number int64) entry {
+func newEntry(e mapping.Event, number int64) entry {
 	return entry{e, number, e.ArrivalMillis, weigh(e)}
 }
 
@@ -40,13 +40,16 @@ func limitsOf(s settings.Spanner) load {
 	return load{bytes: int32(min(s.MaxBatchSizeBytes, spannerMaxBytes)), cells: int32(s.MaxNumberMutations), rows: int32(s.MaxNumberRows)}
 }
 
-func weigh(e *mapping.Event) load {
-	if e.Err != nil {
+func weigh(e mapping.Event) load {
+	if e.Err() != nil {
 		return load{bytes: int32(min(len(e.Payload()), math.MaxInt32/4)), rows: 1, bookkeeping: letterCells}
 	}
-	l := load{rows: int32(len(e.Rows))}
-	for i := range e.Rows {
-		row := &e.Rows[i]
+	var l load
+	var space [2]mapping.Row
+	rows := e.Rows(space[:0])
+	for i := range rows {
+		row := &rows[i]
+		l.rows++
 		l.bytes += int32(len(row.Values))
 		l.cells += int32(row.Shape.Cells)
 		if row.Versioned() {

@@ -3,6 +3,7 @@ package writer
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"cloud.google.com/go/spanner/apiv1/spannerpb"
@@ -11,26 +12,54 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"pgregory.net/rapid"
 
+	"github.com/kinespan/kinespan/internal/record"
 	"github.com/kinespan/kinespan/internal/schema"
 	"github.com/kinespan/kinespan/mapping"
 	"github.com/kinespan/kinespan/settings"
 )
 
-func drawEntries(t *rapid.T) []entry {
-	entries := make([]entry, rapid.IntRange(1, 80).Draw(t, "events"))
-	prefix := rapid.SliceOfN(rapid.Byte(), 1, 12).Draw(t, "prefix")
-	for i := range entries {
-		e := new(mapping.Event)
-		kind := rapid.IntRange(0, 40).Draw(t, "kind")
-		if kind != 40 { // which has no rows
-			e.Rows = []mapping.Row{{Shape: &mapping.Shape{Cells: 1 + kind%7}, Values: make([]byte, kind)}}
+// entriesOf maps records under routes, for the table Sorted and for Bound, in which order matters.
+func entriesOf(t require.TestingT, routes string, data ...string) (entries []entry) {
+	table := func(name string) *schema.Table {
+		t := &schema.Table{Name: name}
+		for _, column := range []string{"Id", "A", "B", "C"} {
+			t.Columns = append(t.Columns, &schema.Column{Name: column, Type: schema.ParseType("STRING(MAX)"), Nullable: true})
 		}
-		if kind < 39 { // which binds the order
-			e.SortKey = slices.Concat(prefix, rapid.SliceOfN(rapid.ByteRange(0, 1), 0, 11).Draw(t, "key"))
-		}
-		entries[i] = newEntry(e, int64(i))
+		t.Key = []schema.KeyPart{{Column: t.Columns[0]}}
+		return t
 	}
+	bound := table("Bound")
+	bound.Indexes = []schema.Index{{Name: "ByA", Unique: true, Columns: bound.Columns[1:2]}}
+	plan, err := mapping.Compile(mapping.Options{Record: settings.Record{Mapping: routes}}, schema.New(schema.GoogleSQL, table("Sorted"), bound))
+	require.NoError(t, err)
+	records := make([]record.Record, len(data))
+	for i := range data {
+		records[i] = record.Record{Sequence: []byte("1"), Data: []byte(data[i])}
+	}
+	require.NoError(t, mapping.NewMapper().Map(plan, "shard", records, func(batch *mapping.Batch) error {
+		for e := range batch.Events() {
+			require.Nil(t, e.Err())
+			entries = append(entries, newEntry(e, int64(len(entries))))
+		}
+		return nil
+	}))
 	return entries
+}
+
+func drawEntries(t *rapid.T) []entry {
+	data := make([]string, rapid.IntRange(1, 80).Draw(t, "events"))
+	prefix := rapid.StringMatching(`[a-z]{0,12}`).Draw(t, "prefix")
+	for i := range data {
+		id := prefix + rapid.StringMatching(`(a|\\u0000){0,11}`).Draw(t, "key")
+		switch kind := rapid.IntRange(0, 40).Draw(t, "kind"); kind {
+		case 40: // which has no rows
+		case 39:
+			data[i] = `{"id":"` + id + `","c":"bound"}`
+		default:
+			data[i] = `{"id":"` + id + `"` + [...]string{``, `,"a":""`, `,"a":"","b":"` + strings.Repeat("b", kind) + `"`}[kind%3] + `}`
+		}
+	}
+	return entriesOf(t, `[{table: Bound, when: has(data.c)}, {table: Sorted, when: "!has(data.c)"}]`, data...)
 }
 
 func drawLimits(t *rapid.T) load {
@@ -52,8 +81,8 @@ func TestABatchIsAsLargeAsTheLimitsAllow(t *testing.T) {
 }
 
 func TestBookkeepingStaysWithinSpannersLimit(t *testing.T) {
-	e := &mapping.Event{Rows: []mapping.Row{{Shape: &mapping.Shape{Cells: 2}, Key: []byte{1}, Version: []byte{1}}}}
-	n, _ := firstBatch(slices.Repeat([]entry{newEntry(e, 0)}, 40000), load{bytes: 1 << 20, cells: 80000, rows: 80000})
+	one := entriesOf(t, `[{table: Sorted, version: data.a}]`, `{"id":"1","a":1}`)
+	n, _ := firstBatch(slices.Repeat(one, 40000), load{bytes: 1 << 20, cells: 80000, rows: 80000})
 	require.Equal(t, (80000-checkpointCells)/(2+versionCells), n)
 }
 
@@ -65,7 +94,7 @@ func TestAGroupIsAPrefixOfTheStreamSortedStably(t *testing.T) {
 		if batch, _ := firstBatch(entries, limits); len(group) > batch {
 			require.False(t, slices.ContainsFunc(group, bindsOrder))
 			require.Greater(t, factor, 1)
-			slices.SortStableFunc(want, func(a, b entry) int { return bytes.Compare(a.SortKey, b.SortKey) })
+			slices.SortStableFunc(want, func(a, b entry) int { return bytes.Compare(a.SortKey(), b.SortKey()) })
 		}
 		require.Equal(t, want, group)
 	})

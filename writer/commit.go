@@ -48,7 +48,10 @@ func (w *Writer) commit(ctx context.Context, parts []*part) error {
 		})
 		result := metrics.CommitOK
 		if refused := refusalOf(err); sent && refused != nil {
-			result, err = metrics.CommitRefused, refused
+			err = refused
+		}
+		if isRefusal(err) {
+			result = metrics.CommitRefused
 		} else if err != nil {
 			result = metrics.CommitFailed
 		}
@@ -93,13 +96,13 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 				if !quota.admit(e.Event) {
 					break
 				}
-				if fresh = true; e.Err != nil {
+				if fresh = true; e.Err() != nil {
 					if err := tx.SaveLetter(letterOf(p.lease.ID, e.Event)); err != nil {
 						return err
 					}
-				} else if added, err := out.addRows(e.Rows, versions); err != nil {
+				} else if added, err := out.addRows(e.Event, versions); err != nil {
 					return err
-				} else if added == 0 && len(e.Rows) > 0 {
+				} else if added == 0 && e.HasRows() {
 					superseded++
 				}
 			}

@@ -30,14 +30,14 @@ func (w *Writer) count(p *part) {
 	var latencies metrics.Tally
 	for _, e := range p.entries[:p.admitted] {
 		switch {
-		case e.load.cells > 0: // it has rows; asked so, the event itself need not be fetched from memory
+		case e.load.cells > 0 || e.HasRows():
 			applied++
 			latencies.Observe(max(now-e.arrival, 0))
-		case e.Err != nil:
-			m.DeadLettered.WithLabelValues(string(e.Err.Cause)).Inc()
+		case e.Err() != nil:
+			m.DeadLettered.WithLabelValues(string(e.Err().Cause)).Inc()
 			w.warn.Do(func() {
 				w.opts.Logger.Warn("set an event aside; see `kinespan dead-letters list`",
-					zap.String("shard", p.lease.ID), zap.ByteString("sequence", e.Sequence), zap.String("cause", string(e.Err.Cause)))
+					zap.String("shard", p.lease.ID), zap.ByteString("sequence", e.Sequence()), zap.String("cause", string(e.Err().Cause)))
 			})
 		case e.Skip != 0:
 			m.Skipped.WithLabelValues(e.Skip.String()).Inc()

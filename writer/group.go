@@ -5,9 +5,10 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math/bits"
-	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/kinespan/kinespan/mapping"
 )
 
 // group is the events that a lane commits next, in the order in which it commits them.
@@ -46,7 +47,7 @@ func firstGroup(waiting []entry, limits load, factor int) *group {
 	return g
 }
 
-func bindsOrder(e entry) bool { return len(e.Rows) > 0 && e.SortKey == nil }
+func bindsOrder(e entry) bool { return e.HasRows() && e.SortKey() == nil }
 
 // sort fills the group with entries in key order. The events of one key keep their stream order. Events with
 // no rows come first: should one have rows when it is read again, nothing has overtaken it.
@@ -56,7 +57,7 @@ func (g *group) sort(entries []entry) {
 	g.handles = slices.Grow(g.handles[:0], len(entries))
 	for i := range entries {
 		var head [8]byte
-		key := entries[i].SortKey
+		key := entries[i].SortKey()
 		copy(head[:], key[min(shared, len(key)):])
 		g.handles = append(g.handles, binary.BigEndian.Uint64(head[:])&^index|uint64(i))
 	}
@@ -75,7 +76,7 @@ func (g *group) sort(entries []entry) {
 	}
 }
 
-func byKey(a, b entry) int { return cmp.Or(bytes.Compare(a.SortKey, b.SortKey), byNumber(a, b)) }
+func byKey(a, b entry) int { return cmp.Or(bytes.Compare(a.SortKey(), b.SortKey()), byNumber(a, b)) }
 
 func byNumber(a, b entry) int { return cmp.Compare(a.number, b.number) }
 
@@ -83,7 +84,7 @@ func byNumber(a, b entry) int { return cmp.Compare(a.number, b.number) }
 func sharedPrefix(entries []entry) int {
 	var prefix []byte
 	for i := range entries {
-		key := entries[i].SortKey
+		key := entries[i].SortKey()
 		if prefix == nil {
 			prefix = key
 		}
@@ -94,23 +95,9 @@ func sharedPrefix(entries []entry) int {
 	return len(prefix)
 }
 
-// prefetch touches the rows of a batch, which sorting has picked from all over memory. In a loop this short
-// the processor waits for many of them at once, where copying them would wait for each in turn.
 func prefetch(batch []entry) {
-	const cacheLine = 64
-	sum := 0
-	for _, e := range batch {
-		if len(e.Rows) > 0 {
-			sum += len(e.Rows[0].Values) + len(e.Rows[0].Version)
+	mapping.Prefetch(func(yield func(mapping.Event) bool) {
+		for i := 0; i < len(batch) && yield(batch[i].Event); i++ {
 		}
-	}
-	for _, e := range batch {
-		if len(e.Rows) > 0 {
-			values := e.Rows[0].Values
-			for i := min(len(values), 8*cacheLine) - 1; i > -cacheLine && len(values) > 0; i -= cacheLine {
-				sum += int(values[max(i, 0)])
-			}
-		}
-	}
-	runtime.KeepAlive(sum)
+	})
 }

@@ -20,7 +20,8 @@ import (
 type mutations struct {
 	wire     []byte
 	runs     []run
-	versions []byte // the wire form of the transaction's versions
+	versions []byte        // the wire form of the transaction's versions
+	rows     []mapping.Row // scratch
 }
 
 // run is consecutive rows of one shape, from an offset in wire.
@@ -37,6 +38,7 @@ func newMutations() *mutations { return spareMutations.Get().(*mutations) }
 
 // recycle is for when the transaction has returned: gRPC has its own copy of what it sent.
 func (m *mutations) recycle() {
+	clear(m.rows[:cap(m.rows)])
 	if m.reset(); cap(m.wire)+cap(m.versions) <= maxRecycledWire {
 		spareMutations.Put(m)
 	}
@@ -45,9 +47,10 @@ func (m *mutations) recycle() {
 func (m *mutations) reset() { m.wire, m.runs = m.wire[:0], m.runs[:0] }
 
 // addRows adds those of an event's rows that no newer version has overtaken, and returns their number.
-func (m *mutations) addRows(rows []mapping.Row, v *versions) (added int, err error) {
-	for i := range rows {
-		if row, fault := v.admit(&rows[i]); fault != nil {
+func (m *mutations) addRows(e mapping.Event, v *versions) (added int, err error) {
+	m.rows = e.Rows(m.rows[:0])
+	for i := range m.rows {
+		if row, fault := v.admit(&m.rows[i]); fault != nil {
 			return 0, &refusal{code: codes.FailedPrecondition, own: fault}
 		} else if row != nil {
 			m.add(row)

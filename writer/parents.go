@@ -56,8 +56,8 @@ func (l *Lane) awaitParent(ctx context.Context, e entry, refused *refusal) (*ref
 		if refused, err = l.tryAgain(ctx, e); refused == nil {
 			return nil, err
 		}
-		if !hope || refused.cause(e.Event) != parentMissing {
-			return refused, l.checkSchema(ctx, e, refused)
+		if rows := e.Rows(nil); !hope || refused.cause(rows) != parentMissing {
+			return refused, l.checkSchema(ctx, rows, refused)
 		}
 	}
 }

@@ -19,7 +19,7 @@ type chunk struct {
 	mark  checkpoint.Mark // holds once the position has passed it
 }
 
-func (c chunk) end() int64 { return c.first + int64(len(c.Events)) }
+func (c chunk) end() int64 { return c.first + int64(c.Len()) }
 
 // window is the stretch of a shard that a lane has in memory. It is copied for each commit, which is safe
 // because chunks are only ever appended at one end and dropped from the other.
@@ -33,15 +33,15 @@ func (w window) chunkOf(number int64) int {
 	return sort.Search(len(w.chunks), func(i int) bool { return number < w.chunks[i].end() })
 }
 
-func (w window) event(number int64) *mapping.Event {
+func (w window) event(number int64) mapping.Event {
 	c := w.chunks[w.chunkOf(number)]
-	return &c.Events[number-c.first]
+	return c.Event(int(number - c.first))
 }
 
 // after returns the position that follows an event.
 func (w window) after(number int64) checkpoint.Position {
 	e := w.event(number)
-	position := checkpoint.Position{Events: number + 1, Sequence: string(e.Sequence)}
+	position := checkpoint.Position{Events: number + 1, Sequence: string(e.Sequence())}
 	if !e.Closes {
 		position.Index = int64(e.Index) + 1
 	}
@@ -97,15 +97,15 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 	if l.waiting == nil {
 		l.waiting = *spareQueues.Get().(*[]entry)
 	}
-	l.waiting = slices.Grow(l.waiting, len(batch.Events))
-	for i := range batch.Events {
-		e, number := &batch.Events[i], pushed.first+int64(i)
+	l.waiting = slices.Grow(l.waiting, batch.Len())
+	for i := range batch.Len() {
+		e, number := batch.Event(i), pushed.first+int64(i)
 		switch {
 		case l.stored.Covers(number):
 			// It is applied already. It passes through the lane as nothing, so that the position can pass it.
-			e.Rows, e.SortKey, e.Err, e.Skip = nil, nil, nil, 0
-		case e.Err != nil && !l.maySetAside(e):
-			l.closed = l.fatal(e, e.Err.Message)
+			e.Empty()
+		case e.Err() != nil && !l.maySetAside(e):
+			l.closed = l.fatal(e, e.Err().Message)
 			return l.closed
 		}
 		l.waiting = append(l.waiting, newEntry(e, number))
@@ -116,15 +116,15 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 var spareQueues = sync.Pool{New: func() any { return new([]entry) }}
 
 // footprint is the memory of a batch and of its entries, which grouping holds twice.
-func footprint(batch *mapping.Batch) int { return batch.Size + 80*len(batch.Events) }
+func footprint(batch *mapping.Batch) int { return batch.Size() + 80*batch.Len() }
 
 // KeepsLetters reports whether any event may become a dead letter, and so needs its payload.
 func (l *Lane) KeepsLetters() bool {
 	return l.w.opts.Settings.FailureMode == settings.ReportFailures || len(l.excused) > 0
 }
 
-func (l *Lane) maySetAside(e *mapping.Event) bool {
-	return l.w.opts.Settings.FailureMode == settings.ReportFailures || slices.Contains(l.excused, string(e.Sequence))
+func (l *Lane) maySetAside(e mapping.Event) bool {
+	return l.w.opts.Settings.FailureMode == settings.ReportFailures || slices.Contains(l.excused, string(e.Sequence()))
 }
 
 // Advance gives a mark that will hold when all that was pushed is committed. It is stored with the next

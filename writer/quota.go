@@ -20,7 +20,7 @@ func (w *Writer) readQuota(ctx context.Context, tx checkpoint.Txn) (*quota, erro
 }
 
 // admit counts a user record at its first event, so that the run never ends inside one.
-func (q *quota) admit(e *mapping.Event) bool {
+func (q *quota) admit(e mapping.Event) bool {
 	if q == nil || !e.Opens {
 		return true
 	}

@@ -58,15 +58,16 @@ func (l *Lane) isolate(ctx context.Context, batch []entry, refused *refusal) err
 		}
 		return l.commit(ctx, batch[len(batch)/2:])
 	}
-	if len(batch) == 0 || len(batch[0].Rows) == 0 { // so the words hold nothing of a row
+	if len(batch) == 0 || !batch[0].HasRows() { // so the words hold nothing of a row
 		return fmt.Errorf("%w that held only kinespan's own state: %s; compare the state tables with `kinespan ddl`", refused, refused.words)
 	}
 	e := batch[0]
-	if err := l.checkSchema(ctx, e, refused); err != nil {
+	rows := e.Rows(nil)
+	if err := l.checkSchema(ctx, rows, refused); err != nil {
 		return err
 	}
 	var err error
-	switch missing := refused.cause(e.Event) == parentMissing; {
+	switch missing := refused.cause(rows) == parentMissing; {
 	case missing && l.reordered:
 		return errReordered
 	case missing:
@@ -79,11 +80,10 @@ func (l *Lane) isolate(ctx context.Context, batch []entry, refused *refusal) err
 		return err
 	}
 	if !l.maySetAside(e.Event) {
-		return l.fatal(e.Event, refused.explain(e.Event))
+		return l.fatal(e.Event, refused.explain(rows))
 	}
-	e.Err = &mapping.Error{Cause: refused.cause(e.Event), Message: strings.TrimSuffix(refused.explain(e.Event)+": "+refused.words, ": ")}
-	e.Rows, e.load = nil, weigh(e.Event)
-	return l.commit(ctx, []entry{e})
+	e.Fail(&mapping.Error{Cause: refused.cause(rows), Message: strings.TrimSuffix(refused.explain(rows)+": "+refused.words, ": ")})
+	return l.commit(ctx, []entry{newEntry(e.Event, e.number)})
 }
 
 // tryAgain commits a refused event once more, and returns the refusal if there is another.
@@ -97,18 +97,18 @@ func (l *Lane) tryAgain(ctx context.Context, e entry) (*refusal, error) {
 }
 
 // checkSchema returns nil only if the schema that an event was mapped under still stands.
-func (l *Lane) checkSchema(ctx context.Context, e entry, refused *refusal) error {
+func (l *Lane) checkSchema(ctx context.Context, rows []mapping.Row, refused *refusal) error {
 	if refused.code == codes.AlreadyExists || refused.code == codes.OutOfRange {
 		return nil // only rows cause these
 	}
 	current, err := l.w.opts.Schemas.Since(ctx, time.Now())
-	if table := e.Rows[0].Shape.Table; err != nil || current.Table(table.Name) == table { // any change renews every table
+	if table := rows[0].Shape.Table; err != nil || current.Table(table.Name) == table { // any change renews every table
 		return err
 	}
 	if !checkpoint.Installed(current) {
 		return errors.New("a state table (kinespan_*) has been dropped; restore it, or choose a new start with `kinespan reset`")
 	}
-	for _, row := range e.Rows {
+	for _, row := range rows {
 		if name := row.Shape.Table.Name; current.Table(name) == nil {
 			return fmt.Errorf("table %s has been dropped or renamed; create it again or change the settings, then restart", name)
 		}
@@ -117,12 +117,12 @@ func (l *Lane) checkSchema(ctx context.Context, e entry, refused *refusal) error
 }
 
 // cause goes by the code and the schema, and by Spanner's words, which are no contract, only to break a tie.
-func (r *refusal) cause(e *mapping.Event) mapping.Cause {
+func (r *refusal) cause(rows []mapping.Row) mapping.Cause {
 	if r.own != nil {
 		return r.own.Cause
 	}
 	has := func(test func(*mapping.Shape) bool) bool {
-		return slices.ContainsFunc(e.Rows, func(row mapping.Row) bool { return test(row.Shape) })
+		return slices.ContainsFunc(rows, func(row mapping.Row) bool { return test(row.Shape) })
 	}
 	switch r.code {
 	case codes.AlreadyExists:
@@ -152,7 +152,7 @@ var (
 
 // explain says why an event was refused in words that hold no value: of Spanner's, it keeps only names
 // from the schema.
-func (r *refusal) explain(e *mapping.Event) string {
+func (r *refusal) explain(rows []mapping.Row) string {
 	if r.own != nil {
 		return r.own.Message
 	}
@@ -161,7 +161,7 @@ func (r *refusal) explain(e *mapping.Event) string {
 	if match := named.FindStringSubmatch(r.words); match != nil {
 		names = append(names, strings.ToLower(match[1])+" "+strings.ReplaceAll(match[2], "`", ""))
 	}
-	for _, row := range e.Rows {
+	for _, row := range rows {
 		table := row.Shape.Table
 		if slices.Contains(tables, table.Name) {
 			continue
@@ -183,24 +183,24 @@ func (r *refusal) explain(e *mapping.Event) string {
 		rowMissing:    "the row to update does not exist",
 		parentMissing: "a row that it depends on is missing, or one that depends on it is still there",
 		constraint:    "it breaks a constraint or a limit",
-	}[r.cause(e)]
+	}[r.cause(rows)]
 	return fmt.Sprintf("Spanner refused the write to %s: %s (%s)",
 		strings.Join(tables, " and "), reason, strings.Join(append([]string{r.code.String()}, names...), ", "))
 }
 
 // fatal is the error with which a bad event stops the pipeline.
-func (l *Lane) fatal(e *mapping.Event, why string) error {
+func (l *Lane) fatal(e mapping.Event, why string) error {
 	return fmt.Errorf("bad event in %s, sequence number %s, index %d: %s; fix the cause and restart, or set it aside with `kinespan dead-letters skip %[1]s %[2]s`",
-		l.lease.ID, e.Sequence, e.Index, why)
+		l.lease.ID, e.Sequence(), e.Index, why)
 }
 
-func letterOf(shard string, e *mapping.Event) checkpoint.Letter {
+func letterOf(shard string, e mapping.Event) checkpoint.Letter {
 	return checkpoint.Letter{
-		LetterID:     checkpoint.LetterID{Shard: shard, Sequence: string(e.Sequence), Index: int64(e.Index)},
+		LetterID:     checkpoint.LetterID{Shard: shard, Sequence: string(e.Sequence()), Index: int64(e.Index)},
 		PartitionKey: e.PartitionKey(),
 		Arrival:      time.UnixMilli(e.ArrivalMillis),
-		Cause:        string(e.Err.Cause),
-		Message:      e.Err.Message,
+		Cause:        string(e.Err().Cause),
+		Message:      e.Err().Message,
 		Payload:      e.Payload(),
 	}
 }

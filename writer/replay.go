@@ -81,8 +81,7 @@ func (r *Replay) Letter(ctx context.Context, id checkpoint.LetterID, eventsOf fu
 	commit := func() error { return r.DB.Retry(ctx, func() error { return a.commit(ctx) }) }
 	err := commit()
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		event := &mapping.Event{Rows: a.rows}
-		a.refused = &mapping.Error{Cause: refused.cause(event), Message: refused.explain(event) + ": " + refused.words}
+		a.refused = &mapping.Error{Cause: refused.cause(a.rows), Message: refused.explain(a.rows) + ": " + refused.words}
 		if a.insertsOnly && refused.code == codes.AlreadyExists {
 			a.refused = held
 		}
@@ -160,11 +159,11 @@ func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter che
 		return nil, err
 	}
 	var all part
-	for i := range events {
-		if events[i].Err != nil {
-			return events[i].Err, nil
+	for _, e := range events {
+		if e.Err() != nil {
+			return e.Err(), nil
 		}
-		all.entries = append(all.entries, newEntry(&events[i], 0))
+		all.entries = append(all.entries, newEntry(e, 0))
 	}
 	versions, err := readVersions(ctx, tx, []*part{&all}, longestRetention)
 	if err != nil {
@@ -172,7 +171,7 @@ func (a *replayAttempt) write(ctx context.Context, tx checkpoint.Txn, letter che
 	}
 	overtaken := false
 	for _, event := range events {
-		for _, row := range event.Rows {
+		for _, row := range event.Rows(nil) {
 			switch why, err := a.judge(ctx, tx, &row, versions); {
 			case err != nil || why != nil && why != superseded:
 				return why, err

@@ -31,9 +31,9 @@ func (in *intake) add(batch *mapping.Batch) {
 		in.bytes, in.events, in.records = in.bytes/2, in.events/2, in.records/2
 	}
 	size := footprint(batch)
-	in.bytes, in.sinceReady, in.events = in.bytes+size, in.sinceReady+size, in.events+len(batch.Events)
-	for i := range batch.Events {
-		if batch.Events[i].Closes {
+	in.bytes, in.sinceReady, in.events = in.bytes+size, in.sinceReady+size, in.events+batch.Len()
+	for e := range batch.Events() {
+		if e.Closes {
 			in.records++
 		}
 	}

@@ -34,11 +34,13 @@ func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retenti
 	}
 	v := spareVersions.Get().(*versions)
 	v.store, v.expiry = tx.Store, time.Now().Add(retention+VersionGrace)
+	var rows []mapping.Row
 	for _, p := range parts {
 		prefetch(p.entries)
 		for _, e := range p.entries {
-			for i := range e.Rows {
-				if row := &e.Rows[i]; row.Versioned() {
+			rows = e.Rows(rows[:0])
+			for i := range rows {
+				if row := &rows[i]; row.Versioned() {
 					v.of(row)
 				}
 			}

@@ -65,8 +65,8 @@ func (c *checker) checkRecords(context.Context) {
 	for r := range c.records {
 		t.records++
 		_ = mapper.Map(c.plan, r.Shard, []record.Record{r.Record}, func(batch *mapping.Batch) error { // only this could fail it
-			for i := range batch.Events {
-				t.add(&batch.Events[i], r.Place, c.options.Show)
+			for e := range batch.Events() {
+				t.add(e, r.Place, c.options.Show)
 			}
 			return nil
 		})
@@ -81,20 +81,20 @@ func (c *checker) checkRecords(context.Context) {
 	}
 }
 
-func (t *trial) add(e *mapping.Event, place string, show int) {
+func (t *trial) add(e mapping.Event, place string, show int) {
 	switch t.events++; {
-	case e.Err != nil:
-		if t.errors[*e.Err] == nil {
-			t.errors[*e.Err] = &tally{order: t.bad, first: place}
+	case e.Err() != nil:
+		if t.errors[*e.Err()] == nil {
+			t.errors[*e.Err()] = &tally{order: t.bad, first: place}
 		}
-		t.errors[*e.Err].count++
+		t.errors[*e.Err()].count++
 		t.bad++
-	case len(e.Rows) == 0:
+	case !e.HasRows():
 		t.skipped++
 	case len(t.shown) < show:
-		t.shown = append(t.shown, placed{place, e.Rows})
+		t.shown = append(t.shown, placed{place, e.Rows(nil)})
 	}
-	for _, row := range e.Rows {
+	for _, row := range e.Rows(nil) {
 		if t.rows++; t.keys[row.Shape.Table] == nil {
 			t.keys[row.Shape.Table] = new(trend)
 		}

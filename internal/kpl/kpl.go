@@ -41,6 +41,11 @@ func (r Record) HashKey() (HashKey, error) {
 	return HashPartitionKey(r.PartitionKey), nil
 }
 
+// MayBeAggregate reports whether data starts as an aggregate does.
+func MayBeAggregate(data []byte) bool {
+	return len(data) > len(magic) && string(data[:len(magic)]) == magic
+}
+
 // Deaggregate appends the user records in data to dst. Their Data aliases data;
 // their keys are copies. If data is not a sound aggregate of at least one
 // record, it is a plain record: ok is false and dst is returned as it came.

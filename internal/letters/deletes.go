@@ -19,9 +19,9 @@ func holdUntraceable(plan *mapping.Plan, letter checkpoint.Letter, events []mapp
 		deletes, versioned := plan.Deletes(row.Shape.Table)
 		return deletes && (!versioned || !row.Versioned() || forgotten)
 	}
-	for i := range events {
-		if slices.ContainsFunc(events[i].Rows, untraceable) {
-			events[i].Err = mayBeDeleted
+	for _, e := range events {
+		if slices.ContainsFunc(e.Rows(nil), untraceable) {
+			e.Fail(mayBeDeleted)
 		}
 	}
 }

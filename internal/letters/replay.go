@@ -115,7 +115,7 @@ func (r *replay) inOrder(ctx context.Context, ids []checkpoint.LetterID) error {
 	eventsOf := func(l checkpoint.Letter) (events []mapping.Event, err error) {
 		one := record.Record{Sequence: []byte(l.Sequence), PartitionKey: []byte(l.PartitionKey), Data: l.Payload, Arrival: l.Arrival}
 		err = mapper.Replay(r.plan, l.Shard, one, int32(l.Index), func(batch *mapping.Batch) error {
-			events = append(events, batch.Events...)
+			events = slices.AppendSeq(events, batch.Events())
 			return nil
 		})
 		if !r.Overwrite {
