@@ -2,8 +2,6 @@ package mapping
 
 import (
 	"fmt"
-	"iter"
-	"runtime"
 	"slices"
 
 	"github.com/kinespan/kinespan/internal/schema"
@@ -79,25 +77,13 @@ func (e Event) Fail(err *Error) {
 	e.batch.extra += len(err.Message) + errorSize
 }
 
-// Prefetch brings the rows of events, which sorting has picked from all over memory, into the processor's
-// cache. In loops this short it waits for many of them at once, where copying them would wait for each in turn.
-func Prefetch(events iter.Seq[Event]) {
-	const cacheLine = 64
-	var sum uint32
-	for e := range events {
-		if e.HasRows() {
-			sum += e.batch.rows[e.rows.start].values.start
-		}
+// FirstValues returns the Values of the event's first row, or nil.
+func (e Event) FirstValues() []byte {
+	if !e.HasRows() {
+		return nil
 	}
-	for e := range events {
-		if e.HasRows() {
-			values := e.batch.rows[e.rows.start].values
-			for i := values.start &^ (cacheLine - 1); i < min(values.end, values.start+8*cacheLine); i += cacheLine {
-				sum += uint32(e.batch.arena[i])
-			}
-		}
-	}
-	runtime.KeepAlive(sum)
+	values := e.batch.rows[e.rows.start].values
+	return e.batch.arena[values.start:values.end]
 }
 
 // Row is one mutation of one row.

@@ -20,6 +20,9 @@ const doubtInterval = 2 * time.Second
 type fieldIndex struct {
 	start  field
 	byName map[string]*field
+	// layout is that of the last row, if none of its fields called for more than its entry in positions.
+	layout    jsontree.Layout
+	positions []int
 }
 
 // field is a name that some record had.
@@ -78,8 +81,19 @@ func (b *binding) newField(name string) *field {
 
 // takeByName fills the binding's values from the fields of row. For a key alone, other fields do not matter.
 func (m *Mapper) takeByName(b *binding, row jsontree.Value, keyOnly bool) *Error {
-	m.extras = m.extras[:0]
-	previous := &b.fields.start
+	index := b.fields
+	if row.Layout() == index.layout && index.layout != (jsontree.Layout{}) && !keyOnly {
+		rest := row[1:]
+		for _, position := range index.positions {
+			var v jsontree.Value
+			if v, rest = rest.Cut(); position != passed {
+				b.values[position] = v
+			}
+		}
+		return nil
+	}
+	m.extras, index.positions, index.layout = m.extras[:0], index.positions[:0], jsontree.Layout{}
+	previous, routine := &index.start, !keyOnly
 	for rest := row[1:]; len(rest) > 0; {
 		var v jsontree.Value
 		v, rest = rest.Cut()
@@ -88,12 +102,13 @@ func (m *Mapper) takeByName(b *binding, row jsontree.Value, keyOnly bool) *Error
 			f = b.lookUp(v.Name())
 			previous.next = f
 		}
-		previous = f
+		previous, index.positions = f, append(index.positions, f.position)
 		switch {
 		case f.position < 0:
 			if keyOnly || f.position == passed {
 				continue
 			}
+			routine = false
 			if err := m.takeUnknown(b, f, v); err != nil {
 				return err
 			}
@@ -103,6 +118,9 @@ func (m *Mapper) takeByName(b *binding, row jsontree.Value, keyOnly bool) *Error
 		default:
 			b.values[f.position] = v
 		}
+	}
+	if routine {
+		index.layout = row.Layout()
 	}
 	if b.extra != nil && len(m.extras) > 0 {
 		m.gatherExtras(b)

@@ -1,7 +1,6 @@
 package mapping
 
 import (
-	"bytes"
 	"hash/fnv"
 	"slices"
 	"unsafe"
@@ -34,12 +33,12 @@ type table struct {
 // shape is a Shape with what it takes to make its rows.
 type shape struct {
 	Shape
-	pattern []byte
-	hasKey  bool
-	err     *Error // why no row can have this shape
-	size    int
-	batch   int // the number of the last one that lists it
-	listed  ref // where
+	has    []bool // by column
+	hasKey bool
+	err    *Error // why no row can have this shape
+	size   int
+	batch  int // the number of the last one that lists it
+	listed ref // where
 }
 
 func newTable(t *schema.Table) *table {
@@ -70,6 +69,9 @@ func orderMatters(t *schema.Table) bool {
 
 // shapeOf returns the shape of a row that has the given values, and whether it had to be made.
 func (t *table) shapeOf(mode settings.WriteMode, values []jsontree.Value) (s *shape, made bool) {
+	if s = t.last; s != nil && s.Mode == mode && s.fits(values) {
+		return s, false
+	}
 	t.pattern = t.pattern[:0]
 	for first := 0; first < len(values); first += 8 {
 		var bits byte
@@ -80,9 +82,7 @@ func (t *table) shapeOf(mode settings.WriteMode, values []jsontree.Value) (s *sh
 		}
 		t.pattern = append(t.pattern, bits)
 	}
-	if t.pattern = append(t.pattern, mode...); t.last != nil && bytes.Equal(t.last.pattern, t.pattern) {
-		return t.last, false
-	}
+	t.pattern = append(t.pattern, mode...)
 	if s = t.shapes[string(t.pattern)]; s == nil {
 		s, made = t.newShape(mode, func(c *schema.Column) bool { return values[c.Position] != nil }), true
 		t.shapes[string(t.pattern)] = s
@@ -91,8 +91,20 @@ func (t *table) shapeOf(mode settings.WriteMode, values []jsontree.Value) (s *sh
 	return s, made
 }
 
+func (s *shape) fits(values []jsontree.Value) bool {
+	for i, has := range s.has[:len(values)] {
+		if has != (values[i] != nil) {
+			return false
+		}
+	}
+	return true
+}
+
 func (t *table) newShape(mode settings.WriteMode, has func(*schema.Column) bool) *shape {
-	s := &shape{Shape: Shape{Table: t.Table, Mode: mode}, pattern: bytes.Clone(t.pattern), hasKey: true}
+	s := &shape{Shape: Shape{Table: t.Table, Mode: mode}, has: make([]bool, len(t.Columns)), hasKey: true}
+	for i, c := range t.Columns {
+		s.has[i] = has(c)
+	}
 	s.err = t.checkColumns(mode, has, "has no value")
 	columns := t.chosen[:0]
 	for _, part := range t.Key {
@@ -112,7 +124,7 @@ func (t *table) newShape(mode settings.WriteMode, has func(*schema.Column) bool)
 	for i, c := range columns {
 		s.cells[i] = t.all[c.Position]
 	}
-	s.size = int(unsafe.Sizeof(*s)) + len(s.pattern) + len(columns)*int(unsafe.Sizeof("")+unsafe.Sizeof(cell{}))
+	s.size = int(unsafe.Sizeof(*s)) + len(s.has) + len(t.pattern) + len(columns)*int(unsafe.Sizeof("")+unsafe.Sizeof(cell{}))
 	return s
 }
 

@@ -1,6 +1,8 @@
 package reader
 
 import (
+	"slices"
+
 	"github.com/kinespan/kinespan/internal/kpl"
 	"github.com/kinespan/kinespan/internal/record"
 )
@@ -15,10 +17,7 @@ type expander struct {
 	misrouted int
 	keys      []byte // the page's partition keys
 	members   []kpl.Record
-	routes    map[route]bool // whether a route of the current aggregate leads to another shard
 }
-
-type route struct{ partitionKey, hashKey string }
 
 // expand fills the page from records and returns those that it did not get to.
 // The shard is nil if its hash range is unknown.
@@ -39,37 +38,27 @@ func (e *expander) expand(records []record.Record, shard *Shard) (rest []record.
 }
 
 func (e *expander) addMembers(aggregate record.Record, shard *Shard) {
-	member := record.Record{Sequence: aggregate.Sequence, Arrival: aggregate.Arrival}
-	for i, m := range e.members {
-		if m.PartitionKey != string(member.PartitionKey) {
+	var key []byte
+	elsewhere := false
+	for i := range e.members {
+		m, before := &e.members[i], &e.members[max(i-1, 0)]
+		newKey := i == 0 || m.PartitionKey != before.PartitionKey
+		if newKey {
 			e.keys = append(e.keys, m.PartitionKey...)
-			member.PartitionKey = e.keys[len(e.keys)-len(m.PartitionKey) : len(e.keys) : len(e.keys)]
+			key = slices.Clip(e.keys[len(e.keys)-len(m.PartitionKey):])
 		}
-		member.Data, member.More = m.Data, i < len(e.members)-1
-		e.page = append(e.page, member)
-		e.bytes += len(m.Data)
-		if shard != nil && e.leadsElsewhere(m, shard) {
+		if newRoute := i == 0 || m.ExplicitHashKey != before.ExplicitHashKey || newKey && m.ExplicitHashKey == ""; newRoute && shard != nil {
+			hash, err := m.HashKey()
+			elsewhere = err != nil || !hash.Within(shard.FirstHash, shard.LastHash)
+		}
+		if elsewhere {
 			e.misrouted++
 		}
+		e.page = append(e.page, aggregate)
+		member := &e.page[len(e.page)-1]
+		member.PartitionKey, member.Data, member.More = key, m.Data, i < len(e.members)-1
+		e.bytes += len(m.Data)
 	}
-	clear(e.routes)
-}
-
-func (e *expander) leadsElsewhere(m kpl.Record, shard *Shard) bool {
-	r := route{hashKey: m.ExplicitHashKey}
-	if r.hashKey == "" {
-		r.partitionKey = m.PartitionKey
-	}
-	elsewhere, known := e.routes[r]
-	if !known {
-		hash, err := m.HashKey()
-		elsewhere = err != nil || !hash.Within(shard.FirstHash, shard.LastHash)
-		if e.routes == nil {
-			e.routes = map[route]bool{}
-		}
-		e.routes[r] = elsewhere
-	}
-	return elsewhere
 }
 
 // reset lets go of the reply that the page points into, and of the room that a huge aggregate took.

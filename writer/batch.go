@@ -7,16 +7,16 @@ import (
 	"github.com/kinespan/kinespan/settings"
 )
 
-// entry is an event in a lane.
+// entry is an event in a commit.
 type entry struct {
 	mapping.Event
 	number  int64 // in its shard
-	arrival int64 // at hand, so that counting need not fetch the event from memory
+	arrival int64 // noted by prefetch, so that counting need not fetch the event from memory again
 	load    load
 }
 
 func newEntry(e mapping.Event, number int64) entry {
-	return entry{e, number, e.ArrivalMillis, weigh(e)}
+	return entry{Event: e, number: number, load: weigh(e)}
 }
 
 // load is what events count towards the limits of a commit.
@@ -68,14 +68,14 @@ func (l load) exceeds(limits load) bool {
 		l.cells+l.bookkeeping > spannerMaxCells-checkpointCells
 }
 
-// firstBatch returns how many of the entries make up the first batch, and whether that is full. An
+// firstBatch returns how many of the events make up the first batch, and whether that is full. An
 // event that is over a limit by itself makes a full batch.
-func firstBatch(entries []entry, limits load) (n int, full bool) {
+func firstBatch(loads []load, limits load) (n int, full bool) {
 	var sum load
-	for i := range entries {
-		if sum = sum.plus(entries[i].load); sum.exceeds(limits) {
+	for i, l := range loads {
+		if sum = sum.plus(l); sum.exceeds(limits) {
 			return max(i, 1), true
 		}
 	}
-	return len(entries), sum.rows == limits.rows || sum.cells == limits.cells
+	return len(loads), sum.rows == limits.rows || sum.cells == limits.cells
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/kinespan/kinespan/settings"
 )
 
-// entriesOf maps records under routes, for the table Sorted and for Bound, in which order matters.
-func entriesOf(t require.TestingT, routes string, data ...string) (entries []entry) {
+// laneOf maps records under routes, for the table Sorted and for Bound, in which order matters.
+func laneOf(t require.TestingT, routes string, data ...string) (w window, waiting queue) {
 	table := func(name string) *schema.Table {
 		t := &schema.Table{Name: name}
 		for _, column := range []string{"Id", "A", "B", "C"} {
@@ -36,17 +36,22 @@ func entriesOf(t require.TestingT, routes string, data ...string) (entries []ent
 	for i := range data {
 		records[i] = record.Record{Sequence: []byte("1"), Data: []byte(data[i])}
 	}
-	require.NoError(t, mapping.NewMapper().Map(plan, "shard", records, func(batch *mapping.Batch) error {
-		for e := range batch.Events() {
-			require.Nil(t, e.Err())
-			entries = append(entries, newEntry(e, int64(len(entries))))
-		}
-		return nil
-	}))
-	return entries
+	mapper := mapping.NewMapper()
+	for page := range slices.Chunk(records, 7) {
+		require.NoError(t, mapper.Map(plan, "shard", page, func(batch *mapping.Batch) error {
+			w.chunks = append(w.chunks, chunk{Batch: batch, first: w.end, end: w.end + int64(batch.Len())})
+			w.end += int64(batch.Len())
+			for e := range batch.Events() {
+				require.Nil(t, e.Err())
+				waiting.loads = append(waiting.loads, weigh(e))
+			}
+			return nil
+		}))
+	}
+	return w, waiting
 }
 
-func drawEntries(t *rapid.T) []entry {
+func drawLane(t *rapid.T) (window, queue) {
 	data := make([]string, rapid.IntRange(1, 80).Draw(t, "events"))
 	prefix := rapid.StringMatching(`[a-z]{0,12}`).Draw(t, "prefix")
 	for i := range data {
@@ -59,7 +64,9 @@ func drawEntries(t *rapid.T) []entry {
 			data[i] = `{"id":"` + id + `"` + [...]string{``, `,"a":""`, `,"a":"","b":"` + strings.Repeat("b", kind) + `"`}[kind%3] + `}`
 		}
 	}
-	return entriesOf(t, `[{table: Bound, when: has(data.c)}, {table: Sorted, when: "!has(data.c)"}]`, data...)
+	w, waiting := laneOf(t, `[{table: Bound, when: has(data.c)}, {table: Sorted, when: "!has(data.c)"}]`, data...)
+	waiting.drop(rapid.IntRange(0, len(data)-1).Draw(t, "taken"))
+	return w, waiting
 }
 
 func drawLimits(t *rapid.T) load {
@@ -68,35 +75,48 @@ func drawLimits(t *rapid.T) load {
 
 func TestABatchIsAsLargeAsTheLimitsAllow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		entries, limits := drawEntries(t), drawLimits(t)
-		n, full := firstBatch(entries, limits)
-		sum := (&part{entries: entries[:n]}).load()
+		w, waiting := drawLane(t)
+		limits := drawLimits(t)
+		n, full := firstBatch(waiting.loads, limits)
+		g := firstGroup(w, waiting, limits, 1)
+		batch := g.nextBatch(g.order, limits)
+		require.Len(t, batch, n)
+		sum := (&part{entries: batch}).load()
 		require.Positive(t, n)
 		require.True(t, n == 1 || sum.bytes <= limits.bytes && sum.cells <= limits.cells && sum.rows <= limits.rows)
-		if n < len(entries) {
+		if n < len(waiting.loads) {
 			require.True(t, full)
-			require.True(t, sum.plus(entries[n].load).exceeds(limits))
+			require.True(t, sum.plus(waiting.loads[n]).exceeds(limits))
 		}
 	})
 }
 
 func TestBookkeepingStaysWithinSpannersLimit(t *testing.T) {
-	one := entriesOf(t, `[{table: Sorted, version: data.a}]`, `{"id":"1","a":1}`)
-	n, _ := firstBatch(slices.Repeat(one, 40000), load{bytes: 1 << 20, cells: 80000, rows: 80000})
+	_, one := laneOf(t, `[{table: Sorted, version: data.a}]`, `{"id":"1","a":1}`)
+	n, _ := firstBatch(slices.Repeat(one.loads, 40000), load{bytes: 1 << 20, cells: 80000, rows: 80000})
 	require.Equal(t, (80000-checkpointCells)/(2+versionCells), n)
 }
 
 func TestAGroupIsAPrefixOfTheStreamSortedStably(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		entries, limits, factor := drawEntries(t), drawLimits(t), rapid.IntRange(1, 30).Draw(t, "factor")
-		group := firstGroup(entries, limits, factor).entries
-		want := slices.Clone(entries[:len(group)])
-		if batch, _ := firstBatch(entries, limits); len(group) > batch {
-			require.False(t, slices.ContainsFunc(group, bindsOrder))
-			require.Greater(t, factor, 1)
-			slices.SortStableFunc(want, func(a, b entry) int { return bytes.Compare(a.SortKey(), b.SortKey()) })
+		w, waiting := drawLane(t)
+		limits := drawLimits(t)
+		factor := rapid.IntRange(1, 30).Draw(t, "factor")
+		g := firstGroup(w, waiting, limits, factor)
+		var got []mapping.Event
+		for len(got) < len(g.order) {
+			for _, e := range g.nextBatch(g.order[len(got):], limits) {
+				require.Same(t, w.event(e.number).Header, e.Header)
+				got = append(got, e.Event)
+			}
 		}
-		require.Equal(t, want, group)
+		want := slices.Collect(w.events(waiting.first, len(got)))
+		if batch, _ := firstBatch(waiting.loads, limits); len(got) > batch {
+			require.False(t, slices.ContainsFunc(got, func(e mapping.Event) bool { return e.HasRows() && e.SortKey() == nil }))
+			require.Greater(t, factor, 1)
+			slices.SortStableFunc(want, func(a, b mapping.Event) int { return bytes.Compare(a.SortKey(), b.SortKey()) })
+		}
+		require.True(t, slices.Equal(want, got))
 	})
 }
 

@@ -88,7 +88,7 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 			continue
 		}
 		prefetch(p.entries)
-		applied := make([]int64, 0, len(p.entries))
+		applied := out.numbers[:0]
 		superseded, fresh := 0, false
 		for i := range p.entries {
 			e := &p.entries[i]
@@ -111,6 +111,7 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 		if fresh { // otherwise the attempt that landed has counted them
 			p.superseded = superseded
 		}
+		out.numbers = applied
 		p.admitted, p.stored = len(applied), p.window.advance(stored, applied, now)
 		if err := tx.Save(p.stored); err != nil {
 			return err

@@ -45,8 +45,8 @@ type Lane struct {
 	// stored.Events <= window.end, except while a resumed record is being read again.
 	stored   checkpoint.Checkpoint
 	window   window
-	waiting  []entry // in stream order; in no group yet
-	grouped  int     // events in the open group that are not committed
+	waiting  queue
+	grouped  int // events in the open group that are not committed
 	intake   intake
 	capacity int // in events
 	flush    bool
@@ -60,7 +60,7 @@ func (w *Writer) NewLane(shard checkpoint.Shard, stopReading func(cause error)) 
 		w: w, lease: shard.Lease, excused: shard.Excused, stopReading: stopReading,
 		wake: newSignal(), room: newSignal(),
 		stored: shard.Checkpoint, intake: firstIntake, capacity: w.opts.Capacity,
-		window: window{end: shard.Events - shard.Index, mark: shard.Mark},
+		window: window{end: shard.Events - shard.Index, mark: shard.Mark}, waiting: queue{first: shard.Events - shard.Index},
 	}
 }
 
@@ -133,7 +133,7 @@ func (l *Lane) next() (work, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.recycle()
-	if len(l.waiting) == 0 {
+	if len(l.waiting.loads) == 0 {
 		switch {
 		case l.closed != nil && l.stored.Events >= l.window.end && l.markMoved():
 			return full, nil
@@ -142,9 +142,9 @@ func (l *Lane) next() (work, error) {
 		case l.flush:
 			return partial, nil
 		}
-		if spare := l.waiting; spare != nil { // an idle lane holds no memory
+		if spare := l.waiting.loads; spare != nil { // an idle lane holds no memory
 			spareQueues.Put(&spare)
-			l.waiting = nil
+			l.waiting.loads = nil
 		}
 		return idle, nil
 	}
@@ -152,12 +152,15 @@ func (l *Lane) next() (work, error) {
 		if l.stored.Index == 0 {
 			return ended, ErrRewind
 		}
-		if last := slices.IndexFunc(l.waiting, func(e entry) bool { return e.Closes }); last >= 0 {
-			l.closed, l.waiting = ErrRewind, l.waiting[:last+1]
+		for i := range l.waiting.loads {
+			if l.window.event(l.waiting.first + int64(i)).Closes {
+				l.closed, l.waiting.loads = ErrRewind, l.waiting.loads[:i+1]
+				break
+			}
 		}
 	}
 	// Where nothing more can come, waiting for more is pointless.
-	if _, isFull := firstBatch(l.waiting, l.w.limits); isFull || l.closed != nil || l.atCapacity() {
+	if _, isFull := firstBatch(l.waiting.loads, l.w.limits); isFull || l.closed != nil || l.atCapacity() {
 		return full, nil
 	}
 	return partial, nil
@@ -166,22 +169,17 @@ func (l *Lane) next() (work, error) {
 // take opens a group.
 func (l *Lane) take(factor int) *group {
 	l.mu.Lock()
-	waiting := l.waiting
+	window, waiting := l.window, l.waiting
 	if l.stored.Sequence == "" || !l.stored.PastHorizon {
 		factor = 1 // an applied set counts from the position's record, which must be there to be read again
 	}
 	l.mu.Unlock()
-	g := firstGroup(waiting, l.w.limits, factor) // sorts, so not under the lock; Push only appends
+	g := firstGroup(window, waiting, l.w.limits, factor) // sorts, so not under the lock; Push only appends
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.grouped, l.flush = len(g.entries), false
-	if n := len(g.entries); 2*n < len(l.waiting) {
-		clear(l.waiting[:n])
-		l.waiting = l.waiting[n:]
-	} else { // moves little, and keeps the array for the next events
-		l.waiting = slices.Delete(l.waiting, 0, n)
-	}
+	l.grouped, l.flush = len(g.order), false
+	l.waiting.drop(len(g.order))
 	return g
 }
 
@@ -189,17 +187,17 @@ func (l *Lane) commitGroup(ctx context.Context, g *group) error {
 	defer g.recycle()
 	l.reordered = g.sorted
 	defer func() { l.reordered = false }()
-	for rest := g.entries; ; {
-		n, _ := firstBatch(rest, l.w.limits)
-		switch err := l.commit(ctx, rest[:n]); {
+	for rest := g.order; ; {
+		batch := g.nextBatch(rest, l.w.limits)
+		switch err := l.commit(ctx, batch); {
 		case errors.Is(err, errReordered):
-			rest = slices.DeleteFunc(rest, func(e entry) bool { return l.Progress().Covers(e.number) })
-			slices.SortFunc(rest, byNumber)
+			rest = slices.DeleteFunc(rest, func(i uint64) bool { return l.Progress().Covers(g.first + int64(i)) })
+			slices.Sort(rest)
 			l.reordered = false
-		case err != nil || n == len(rest):
+		case err != nil || len(batch) == len(rest):
 			return err
 		default:
-			rest = rest[n:]
+			rest = rest[len(batch):]
 		}
 	}
 }
@@ -229,7 +227,7 @@ func (l *Lane) commitPartial(ctx context.Context) error {
 		}
 	}
 	g := l.take(1)
-	p := l.part(g.entries)
+	p := l.part(g.nextBatch(g.order, l.w.limits))
 	select {
 	case outcome := <-trip.carry(p):
 		defer g.recycle()

@@ -20,8 +20,11 @@ import (
 type mutations struct {
 	wire     []byte
 	runs     []run
-	versions []byte        // the wire form of the transaction's versions
-	rows     []mapping.Row // scratch
+	versions []byte // the wire form of the transaction's versions
+
+	// Scratch.
+	rows    []mapping.Row
+	numbers []int64
 }
 
 // run is consecutive rows of one shape, from an offset in wire.

@@ -3,7 +3,6 @@ package writer
 import (
 	"context"
 	"slices"
-	"sort"
 	"sync"
 	"time"
 
@@ -12,69 +11,19 @@ import (
 	"github.com/kinespan/kinespan/settings"
 )
 
-// chunk is a batch from the mapping, which a lane keeps until the position has passed it.
-type chunk struct {
-	*mapping.Batch
-	first int64           // the number of its first event
-	mark  checkpoint.Mark // holds once the position has passed it
+// queue is consecutive events that are in no group yet. They themselves are in the lane's window.
+type queue struct {
+	first int64 // the number of the first
+	loads []load
 }
 
-func (c chunk) end() int64 { return c.first + int64(c.Len()) }
-
-// window is the stretch of a shard that a lane has in memory. It is copied for each commit, which is safe
-// because chunks are only ever appended at one end and dropped from the other.
-type window struct {
-	chunks []chunk
-	end    int64           // the number of the next event to be read
-	mark   checkpoint.Mark // holds once the position has reached end
-}
-
-func (w window) chunkOf(number int64) int {
-	return sort.Search(len(w.chunks), func(i int) bool { return number < w.chunks[i].end() })
-}
-
-func (w window) event(number int64) mapping.Event {
-	c := w.chunks[w.chunkOf(number)]
-	return c.Event(int(number - c.first))
-}
-
-// after returns the position that follows an event.
-func (w window) after(number int64) checkpoint.Position {
-	e := w.event(number)
-	position := checkpoint.Position{Events: number + 1, Sequence: string(e.Sequence())}
-	if !e.Closes {
-		position.Index = int64(e.Index) + 1
+// drop takes the first n events off the queue.
+func (q *queue) drop(n int) {
+	if q.first += int64(n); 2*n < len(q.loads) {
+		q.loads = q.loads[n:]
+	} else { // moves little, and keeps the array for the next events
+		q.loads = slices.Delete(q.loads, 0, n)
 	}
-	return position
-}
-
-// advance returns c with the given events applied too, and with the mark of its new position.
-func (w window) advance(c checkpoint.Checkpoint, events []int64, now time.Time) checkpoint.Checkpoint {
-	before := c.Events
-	c.Progress = c.With(events, w.end, w.after)
-	if c.Events >= w.end {
-		c.Mark = c.Then(w.mark)
-		return c
-	}
-	var mark checkpoint.Mark
-	if i := w.chunkOf(c.Events); i > 0 {
-		mark = w.chunks[i-1].mark
-	}
-	if c.Events > before {
-		last := c.Events - 1
-		mark = mark.Then(checkpoint.Mark{
-			ReadThrough: time.UnixMilli(w.event(last).ArrivalMillis),
-			PastHorizon: w.chunks[w.chunkOf(last)].mark.PastHorizon,
-		})
-	}
-	mark.Lag = w.age(c.Events, now)
-	c.Mark = c.Then(mark)
-	return c
-}
-
-// age returns how long ago an event arrived. It is never 0, which would mean that nothing waits.
-func (w window) age(number int64, now time.Time) time.Duration {
-	return max(now.Sub(time.UnixMilli(w.event(number).ArrivalMillis)), time.Millisecond)
 }
 
 // Push queues the shard's next events, once the memory budget has room. The first batch starts with the
@@ -92,12 +41,12 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 	}
 	defer l.wake.raise()
 	l.intake.add(batch)
-	pushed := chunk{batch, l.window.end, l.window.mark.Then(mark)}
-	l.window = window{append(l.window.chunks, pushed), pushed.end(), pushed.mark}
-	if l.waiting == nil {
-		l.waiting = *spareQueues.Get().(*[]entry)
+	pushed := chunk{batch, l.window.end, l.window.end + int64(batch.Len()), l.window.mark.Then(mark)}
+	l.window = window{append(l.window.chunks, pushed), pushed.end, pushed.mark}
+	if l.waiting.loads == nil {
+		l.waiting.loads = *spareQueues.Get().(*[]load)
 	}
-	l.waiting = slices.Grow(l.waiting, batch.Len())
+	l.waiting.loads = slices.Grow(l.waiting.loads, batch.Len())
 	for i := range batch.Len() {
 		e, number := batch.Event(i), pushed.first+int64(i)
 		switch {
@@ -108,15 +57,15 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 			l.closed = l.fatal(e, e.Err().Message)
 			return l.closed
 		}
-		l.waiting = append(l.waiting, newEntry(e, number))
+		l.waiting.loads = append(l.waiting.loads, weigh(e))
 	}
 	return nil
 }
 
-var spareQueues = sync.Pool{New: func() any { return new([]entry) }}
+var spareQueues = sync.Pool{New: func() any { return new([]load) }}
 
-// footprint is the memory of a batch and of its entries, which grouping holds twice.
-func footprint(batch *mapping.Batch) int { return batch.Size() + 80*batch.Len() }
+// footprint is the memory of a batch and of what the queue and a group hold for its events.
+func footprint(batch *mapping.Batch) int { return batch.Size() + 48*batch.Len() }
 
 // KeepsLetters reports whether any event may become a dead letter, and so needs its payload.
 func (l *Lane) KeepsLetters() bool {
@@ -181,8 +130,8 @@ func (l *Lane) committed(stored checkpoint.Checkpoint, events int) {
 // recycle frees the chunks that the lane is done with. No group may be open.
 func (l *Lane) recycle() {
 	done := l.stored.Events
-	if len(l.waiting) > 0 {
-		done = min(done, l.waiting[0].number)
+	if len(l.waiting.loads) > 0 {
+		done = min(done, l.waiting.first)
 	}
 	n := l.window.chunkOf(done)
 	if n == 0 {
@@ -204,7 +153,7 @@ func (l *Lane) discard(why error) {
 	for _, c := range l.window.chunks {
 		l.w.opts.Budget.Release(footprint(c.Batch))
 	}
-	l.closed, l.waiting, l.window = why, nil, window{end: l.stored.Events, mark: l.stored.Mark}
+	l.closed, l.waiting, l.window = why, queue{}, window{end: l.stored.Events, mark: l.stored.Mark}
 	l.setBusy(false)
 	l.stopReading(why)
 }

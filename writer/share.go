@@ -70,7 +70,7 @@ func roughly(n int) int {
 	return n >> low << low
 }
 
-func (l *Lane) atCapacity() bool { return len(l.waiting)+l.grouped >= l.capacity }
+func (l *Lane) atCapacity() bool { return len(l.waiting.loads)+l.grouped >= l.capacity }
 
 func (l *Lane) setBusy(busy bool) {
 	switch {

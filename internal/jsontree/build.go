@@ -6,10 +6,11 @@ import "math"
 type Builder struct {
 	nodes []Node
 	text  []byte
+	open  int // where the innermost open array or object is
 }
 
 // Reset reuses the memory of all the values built so far.
-func (b *Builder) Reset() { b.nodes, b.text = b.nodes[:0], b.text[:0] }
+func (b *Builder) Reset() { b.nodes, b.text, b.open = b.nodes[:0], b.text[:0], 0 }
 
 // Release is Reset for a builder that will be idle: it lets go of the input, and of outsized memory.
 func (b *Builder) Release() {
@@ -32,7 +33,7 @@ func (b *Builder) Add(name []byte, kind Kind, text []byte) Value {
 	at := len(b.nodes)
 	b.nodes = append(b.nodes, Node{})
 	n := &b.nodes[at] // filled in place, which is much faster than copying a literal
-	n.name, n.text, n.size, n.kind = name, text, 1, kind
+	n.name, n.text, n.size, n.up, n.kind = name, text, 1, b.up(at), kind
 	return b.nodes[at:]
 }
 
@@ -40,24 +41,22 @@ func (b *Builder) Add(name []byte, kind Kind, text []byte) Value {
 func (b *Builder) Copy(name []byte, v Value) Value {
 	at := len(b.nodes)
 	b.nodes = append(b.nodes, v...)
-	b.nodes[at].name = name
+	b.nodes[at].name, b.nodes[at].up = name, b.up(at)
 	return b.nodes[at:]
 }
 
+func (b *Builder) up(at int) uint16 { return uint16(min(at-b.open, math.MaxUint16)) }
+
 // Open starts an array or object, whose children are what is added until Close is given the result.
 func (b *Builder) Open(name []byte, kind Kind) int {
-	b.Add(name, kind, nil)
-	return len(b.nodes) - 1
+	b.Add(name, kind, nil)[0].size = int32(b.open) // until it is closed
+	b.open = len(b.nodes) - 1
+	return b.open
 }
 
 // Close ends an array or object and returns it.
 func (b *Builder) Close(opened int) Value {
 	v := Value(b.nodes[opened:])
-	v[0].size = int32(len(v))
-	for i := 1; i < len(v); i += int(v[i].size) {
-		if v[i].up = 0; i <= math.MaxUint16 {
-			v[i].up = uint16(i)
-		}
-	}
+	b.open, v[0].size = int(v[0].size), int32(len(v))
 	return v
 }

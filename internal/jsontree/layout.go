@@ -20,6 +20,9 @@ type step struct {
 	other *step  // what else has come in this step's place
 }
 
+// Layout stands for the names of an object's fields, in their order.
+type Layout struct{ last *step }
+
 // layouts is a trie of the objects that a parser has accepted.
 type layouts struct {
 	first *step
@@ -37,9 +40,14 @@ const (
 
 // recall parses the object at the start of the input, if its layout is known and nothing is wrong with it.
 func (p *Parser) recall() bool {
-	if p.known.first == nil || !p.retrace(p.known.first, nil) || p.fault != nil || len(p.tree.nodes) >= MaxNodes {
+	if p.known.first == nil {
 		return false
 	}
+	rest, ok := p.retrace(p.known.first, nil, p.input)
+	if !ok || p.fault != nil || len(p.tree.nodes) >= MaxNodes {
+		return false
+	}
+	p.end = len(p.input) - len(rest)
 	source := p.input[:p.end]
 	if ascii.ValidPrint(source) && bytes.IndexByte(source, '\\') < 0 {
 		return true
@@ -54,41 +62,48 @@ func (p *Parser) recall() bool {
 	return p.decodeStrings() == nil
 }
 
-// retrace adds an object that begins with s, or with one of its others.
-func (p *Parser) retrace(s *step, name []byte) bool {
-	start, opened := p.end, p.tree.Open(name, Object)
-	p.depth++
-	for ; ; s = s.next {
-		rest := p.input[p.end:]
+// retrace adds the object at the start of rest, which begins with s or one of its others, and returns what
+// follows it.
+func (p *Parser) retrace(s *step, name, rest []byte) (_ []byte, ok bool) {
+	object, opened := rest, p.tree.Open(name, Object)
+	for p.depth++; ; s = s.next {
 		for len(rest) < len(s.text) || string(rest[:len(s.text)]) != s.text {
 			if s = s.other; s == nil {
-				return false
+				return nil, false
 			}
 		}
-		p.end, rest = p.end+len(s.text), rest[len(s.text):]
-		switch {
-		case s.next == nil:
+		if rest = rest[len(s.text):]; s.next == nil {
 			p.depth--
-			p.tree.Close(opened)[0].text = p.input[start:p.end]
-			return true
-		case len(rest) == 0:
-			return false
-		case rest[0] == '{' && s.inner != nil:
-			if !p.retrace(s.inner, s.name) {
-				return false
-			}
-			continue
-		case rest[0] == '"': // what is in it is checked by recall, for all strings at once
+			n := &p.tree.Close(opened)[0]
+			n.text, n.layout = object[:len(object)-len(rest)], Layout{s}
+			return rest, true
+		}
+		if len(rest) > 0 && rest[0] == '"' { // what is in it is checked by recall, for all strings at once
 			if n := bytes.IndexByte(rest[1:], '"'); n >= 0 && rest[n] != '\\' {
 				p.tree.Add(s.name, String, rest[1:1+n])
-				p.end += n + 2
+				rest = rest[n+2:]
 				continue
 			}
 		}
-		if p.decoder.ResetBytes(rest); p.value(&p.decoder, s.name) != nil {
-			return false
+		if rest, ok = p.retraceValue(s, rest); !ok {
+			return nil, false
 		}
 	}
+}
+
+func (p *Parser) retraceValue(s *step, rest []byte) (_ []byte, ok bool) {
+	if len(rest) > 0 && rest[0] == '{' && s.inner != nil {
+		return p.retrace(s.inner, s.name, rest)
+	}
+	p.decoder.ResetBytes(rest)
+	if len(rest) > 0 && rest[0]-'0' <= 9 {
+		number, err := p.decoder.Raw()
+		p.tree.Add(s.name, Number, number)
+		return rest[len(number):], err == nil
+	}
+	p.end = len(p.input) - len(rest)
+	err := p.value(&p.decoder, s.name)
+	return p.input[p.end:], err == nil
 }
 
 // remember adds the layout of the value just accepted, whose strings are still as they were spelt.

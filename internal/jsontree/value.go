@@ -3,7 +3,10 @@
 // It is strict: invalid UTF-8, half a surrogate pair and a repeated field are errors. Numbers stay text.
 package jsontree
 
-import "iter"
+import (
+	"iter"
+	"math"
+)
 
 // Kind is the type of a value.
 type Kind uint8
@@ -33,8 +36,9 @@ func (k Kind) String() string {
 // Node is one value, without those inside it.
 type Node struct {
 	name, text []byte
+	layout     Layout
 	size       int32  // nodes in the value, this one included
-	up         uint16 // the distance to the parent, or 0 if that does not fit
+	up         uint16 // the distance to the parent, or the most that fits
 	kind       Kind
 }
 
@@ -54,6 +58,10 @@ func (v Value) Kind() Kind {
 
 // Name returns the name that the value has in its object.
 func (v Value) Name() []byte { return v[0].name }
+
+// Layout returns what an object shares only with those that have the same names in the same order. The zero
+// Layout says nothing.
+func (v Value) Layout() Layout { return v[0].layout }
 
 // Text returns the contents of a string, the spelling of a number or boolean, and the source of an array or
 // object that was parsed.
@@ -128,7 +136,7 @@ func (v Value) Find(name string, hint *Hint) Value {
 	}
 	for i := 1; i < len(v); i += int(v[i].size) {
 		if string(v[i].name) == name {
-			*hint = Hint(v[i].up)
+			*hint = Hint(v[i].up % math.MaxUint16)
 			return v.at(i)
 		}
 	}

@@ -204,7 +204,7 @@ func (l *lane) read(t *rapid.T, n int) {
 	page := slices.Concat(l.records[:n]...)
 	l.records = l.records[n:]
 	require.NoError(t, mapping.NewMapper().Map(l.plan, l.shard, page, func(batch *mapping.Batch) error {
-		arrived := time.UnixMilli(batch.Event(batch.Len()-1).ArrivalMillis)
+		arrived := time.UnixMilli(batch.Event(batch.Len() - 1).ArrivalMillis)
 		return l.Push(context.Background(), batch, checkpoint.Mark{ReadThrough: arrived, Watermark: arrived.Add(-watermark.Margin), PastHorizon: true})
 	}))
 }
