@@ -58,7 +58,7 @@ func write(t require.TestingT, db *spannertest.DB, events []mapping.Event) {
 			require.NoError(t, err)
 			rows := []*structpb.ListValue{values}
 			proto := &spannerpb.Mutation{Operation: &spannerpb.Mutation_InsertOrUpdate{
-				InsertOrUpdate: &spannerpb.Mutation_Write{Table: row.Shape.Table.Name, Columns: row.Shape.Columns, Values: rows},
+				InsertOrUpdate: &spannerpb.Mutation_Write{Table: row.Shape.Table.Name, Columns: row.Shape.Columns(nil), Values: rows},
 			}}
 			if row.Shape.Mode == settings.Delete {
 				proto.Operation = &spannerpb.Mutation_Delete_{Delete: &spannerpb.Mutation_Delete{Table: row.Shape.Table.Name, KeySet: &spannerpb.KeySet{Keys: rows}}}

@@ -21,9 +21,9 @@ func (m *Mapper) addRow(b *binding, mode settings.WriteMode, version []byte) *Er
 		s.batch, s.listed, batch.extra = m.batches, batch.shapes.add(&s.Shape), batch.extra+s.size
 	}
 	arena, start, starts := batch.arena, len(batch.arena), b.table.cells
-	for _, cell := range s.cells {
+	for _, at := range s.positions {
 		var err error
-		position := cell.position
+		position := int(at)
 		starts[position] = len(arena)
 		if arena, err = m.converter.Append(arena, &b.columns[position].Target, b.values[position]); err != nil {
 			return b.badValue(position, err)

@@ -3,9 +3,6 @@ package mapping
 import (
 	"fmt"
 	"slices"
-
-	"github.com/kinespan/kinespan/internal/schema"
-	"github.com/kinespan/kinespan/settings"
 )
 
 // Event is one value in a user record. It has rows, or a Skip reason, or an error. It points into its batch.
@@ -84,34 +81,6 @@ func (e Event) FirstValues() []byte {
 	}
 	values := e.batch.rows[e.rows.start].values
 	return e.batch.arena[values.start:values.end]
-}
-
-// Row is one mutation of one row.
-type Row struct {
-	Shape *Shape
-	// Values is the wire form of a google.protobuf.ListValue, with no tag or length before it. It holds a
-	// value for each of Shape.Columns.
-	Values []byte
-	// Key identifies the row within its table: equal bytes mean the same row. It is nil if Spanner
-	// generates a part of the key.
-	Key []byte
-	// Version is nil, or orders the changes to the row. [Row.Merge] compares it with the last.
-	Version []byte
-
-	change *change // nil unless a feed has more to say
-}
-
-// Shape is what rows must have in common to travel in one multi-row mutation. Rows of one batch that
-// have equal shapes point to the same Shape.
-type Shape struct {
-	Table *schema.Table
-	Mode  settings.WriteMode
-	// Columns are spelt as the schema spells them. For a delete they are the primary key, in order.
-	Columns []string
-	// Cells is what one row counts towards Spanner's limit on mutations.
-	Cells int
-
-	cells []cell // of Columns
 }
 
 // Skip is why an event is left out on purpose. The zero value means that it is not.

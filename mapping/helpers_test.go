@@ -93,14 +93,14 @@ func showRows(t require.TestingT, rows ...mapping.Row) (lines []string) {
 	for _, row := range rows {
 		values, err := row.Decode()
 		require.NoError(t, err)
-		require.Len(t, values.GetValues(), len(row.Shape.Columns))
+		require.Len(t, values.GetValues(), len(row.Shape.Columns(nil)))
 		words := []string{strings.Replace(string(row.Shape.Mode), "insert_or_update", "upsert", 1), row.Shape.Table.Name}
 		for i, v := range values.AsSlice() {
 			var text bytes.Buffer
 			encoder := json.NewEncoder(&text)
 			encoder.SetEscapeHTML(false)
 			require.NoError(t, encoder.Encode(v))
-			words = append(words, row.Shape.Columns[i]+"="+strings.TrimSpace(text.String()))
+			words = append(words, row.Shape.Columns(nil)[i]+"="+strings.TrimSpace(text.String()))
 		}
 		lines = append(lines, strings.Join(words, " "))
 	}

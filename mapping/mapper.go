@@ -15,7 +15,7 @@ import (
 )
 
 // maxShapeBytes bounds the shapes that a mapper remembers from one batch to the next.
-const maxShapeBytes = 1 << 20
+const maxShapeBytes = 512 << 10
 
 // Mapper is scratch space for mapping records of any shard with any plan. It is not safe for concurrent use.
 type Mapper struct {

@@ -142,16 +142,17 @@ func (r *Row) maybeLOB(column *schema.Column) *Error {
 func (r *Row) only(mode settings.WriteMode, keep func(column *schema.Column, id version.ColumnID, size int) bool) *Row {
 	var part *Row
 	rest := r.Values
-	for i, cell := range r.Shape.cells {
+	for i, position := range r.Shape.positions {
+		cell := r.Shape.cells[position]
 		_, _, size := protowire.ConsumeField(rest)
 		kept := cell.inKey || keep(cell.column, cell.id, size)
 		if part == nil && (!kept || mode != r.Shape.Mode) {
 			shape := *r.Shape
-			shape.Mode, shape.Columns, shape.cells = mode, slices.Clone(shape.Columns[:i]), nil
+			shape.Mode, shape.positions = mode, slices.Clone(shape.positions[:i])
 			part = &Row{Shape: &shape, Values: slices.Clone(r.Values[:len(r.Values)-len(rest)]), Key: r.Key, Version: r.Version}
 		}
 		if part != nil && kept {
-			part.Shape.Columns, part.Values = append(part.Shape.Columns, cell.column.Name), append(part.Values, rest[:size]...)
+			part.Shape.positions, part.Values = append(part.Shape.positions, position), append(part.Values, rest[:size]...)
 		}
 		rest = rest[size:]
 	}
@@ -159,12 +160,4 @@ func (r *Row) only(mode settings.WriteMode, keep func(column *schema.Column, id 
 		return r
 	}
 	return part
-}
-
-// cell describes one of a shape's columns.
-type cell struct {
-	column   *schema.Column
-	position int // the column's
-	id       version.ColumnID
-	inKey    bool
 }

@@ -33,7 +33,6 @@ type table struct {
 // shape is a Shape with what it takes to make its rows.
 type shape struct {
 	Shape
-	has    []bool // by column
 	hasKey bool
 	err    *Error // why no row can have this shape
 	size   int
@@ -48,7 +47,7 @@ func newTable(t *schema.Table) *table {
 	folded := map[string][]*schema.Column{}
 	all := make([]cell, len(t.Columns))
 	for i, c := range t.Columns {
-		all[i] = cell{c, i, version.IDOf(c.Name), t.InKey(c)}
+		all[i] = cell{c, version.IDOf(c.Name), t.InKey(c)}
 		folded[suggest.Fold(c.Name)] = append(folded[suggest.Fold(c.Name)], c)
 	}
 	return &table{
@@ -69,7 +68,7 @@ func orderMatters(t *schema.Table) bool {
 
 // shapeOf returns the shape of a row that has the given values, and whether it had to be made.
 func (t *table) shapeOf(mode settings.WriteMode, values []jsontree.Value) (s *shape, made bool) {
-	if s = t.last; s != nil && s.Mode == mode && s.fits(values) {
+	if s = t.last; s != nil && s.Mode == mode && s.err == nil && s.fits(values) {
 		return s, false
 	}
 	t.pattern = t.pattern[:0]
@@ -91,20 +90,22 @@ func (t *table) shapeOf(mode settings.WriteMode, values []jsontree.Value) (s *sh
 	return s, made
 }
 
+// fits reports whether there are values for the shape's columns, and for no others.
 func (s *shape) fits(values []jsontree.Value) bool {
-	for i, has := range s.has[:len(values)] {
-		if has != (values[i] != nil) {
+	for _, position := range s.positions {
+		if values[position] == nil {
 			return false
 		}
 	}
-	return true
+	count := 0
+	for i := 0; len(s.positions) < len(values) && i < len(values); i++ {
+		count += min(len(values[i]), 1)
+	}
+	return count <= len(s.positions)
 }
 
 func (t *table) newShape(mode settings.WriteMode, has func(*schema.Column) bool) *shape {
-	s := &shape{Shape: Shape{Table: t.Table, Mode: mode}, has: make([]bool, len(t.Columns)), hasKey: true}
-	for i, c := range t.Columns {
-		s.has[i] = has(c)
-	}
+	s := &shape{Shape: Shape{Table: t.Table, Mode: mode, cells: t.all}, hasKey: true}
 	s.err = t.checkColumns(mode, has, "has no value")
 	columns := t.chosen[:0]
 	for _, part := range t.Key {
@@ -120,11 +121,11 @@ func (t *table) newShape(mode settings.WriteMode, has func(*schema.Column) bool)
 		}
 		s.Cells = t.WriteCells(columns, mode != settings.Update)
 	}
-	t.chosen, s.Columns, s.cells = columns, columnNames(columns), make([]cell, len(columns))
+	t.chosen, s.positions = columns, make([]uint16, len(columns))
 	for i, c := range columns {
-		s.cells[i] = t.all[c.Position]
+		s.positions[i] = uint16(c.Position)
 	}
-	s.size = int(unsafe.Sizeof(*s)) + len(s.has) + len(t.pattern) + len(columns)*int(unsafe.Sizeof("")+unsafe.Sizeof(cell{}))
+	s.size = int(unsafe.Sizeof(*s)) + 2*len(columns)
 	return s
 }
 
@@ -140,7 +141,7 @@ func (t *table) checkColumns(mode settings.WriteMode, has func(*schema.Column) b
 		}
 	}
 	for _, c := range t.Columns {
-		if mayCreate && !has(c) && !c.Nullable && !c.HasDefault && !c.Generated {
+		if mayCreate && !c.Nullable && !has(c) && !c.HasDefault && !c.Generated {
 			return errorf(MissingValue, "NOT NULL column %s %s, which only update and delete allow", describe(t.Table, c), lack)
 		}
 	}

@@ -79,7 +79,7 @@ func TestABatchIsAsLargeAsTheLimitsAllow(t *testing.T) {
 		limits := drawLimits(t)
 		n, full := firstBatch(waiting.loads, limits)
 		g := firstGroup(w, waiting, limits, 1)
-		batch := g.nextBatch(g.order, limits)
+		batch := g.nextBatch(g.members, limits)
 		require.Len(t, batch, n)
 		sum := (&part{entries: batch}).load()
 		require.Positive(t, n)
@@ -104,8 +104,8 @@ func TestAGroupIsAPrefixOfTheStreamSortedStably(t *testing.T) {
 		factor := rapid.IntRange(1, 30).Draw(t, "factor")
 		g := firstGroup(w, waiting, limits, factor)
 		var got []mapping.Event
-		for len(got) < len(g.order) {
-			for _, e := range g.nextBatch(g.order[len(got):], limits) {
+		for len(got) < len(g.members) {
+			for _, e := range g.nextBatch(g.members[len(got):], limits) {
 				require.Same(t, w.event(e.number).Header, e.Header)
 				got = append(got, e.Event)
 			}
@@ -122,7 +122,6 @@ func TestAGroupIsAPrefixOfTheStreamSortedStably(t *testing.T) {
 
 // The hot path relies on protobuf writing unknown fields as they are.
 func TestPreEncodedRowsAreTheBytesThatProtobufWouldSend(t *testing.T) {
-	table := &schema.Table{Name: "T"}
 	row := func(values ...any) *structpb.ListValue {
 		list, err := structpb.NewList(values)
 		require.NoError(t, err)
@@ -134,18 +133,19 @@ func TestPreEncodedRowsAreTheBytesThatProtobufWouldSend(t *testing.T) {
 		return wire
 	}
 	var out mutations
-	add := func(mode settings.WriteMode, values *structpb.ListValue, columns ...string) *structpb.ListValue {
-		out.add(&mapping.Row{Shape: &mapping.Shape{Table: table, Mode: mode, Columns: columns}, Values: encode(values)})
-		return values
+	w, _ := laneOf(t, `[{table: Sorted, mode: insert, when: has(data.a)}, {table: Sorted, mode: delete, when: "!has(data.a)"}]`,
+		`{"id":"1","a":"x"}`, `{"id":"2","a":null}`, `{"id":"1"}`, `{"id":"1","a":"y"}`)
+	for e := range w.events(0, 4) {
+		_, err := out.addRows(e, nil)
+		require.NoError(t, err)
 	}
-	first, second := add(settings.Insert, row("1", 1.5), "Id", "X"), add(settings.Insert, row("2", nil), "Id", "X")
-	key, again := add(settings.Delete, row("1"), "Id"), add(settings.Insert, row("1", true), "Id", "X")
+	first, second, key, again := row("1", "x"), row("2", nil), row("1"), row("1", "y")
 
 	insert := func(rows ...*structpb.ListValue) *spannerpb.Mutation {
-		return &spannerpb.Mutation{Operation: &spannerpb.Mutation_Insert{Insert: &spannerpb.Mutation_Write{Table: "T", Columns: []string{"Id", "X"}, Values: rows}}}
+		return &spannerpb.Mutation{Operation: &spannerpb.Mutation_Insert{Insert: &spannerpb.Mutation_Write{Table: "Sorted", Columns: []string{"Id", "A"}, Values: rows}}}
 	}
 	remove := &spannerpb.Mutation{Operation: &spannerpb.Mutation_Delete_{Delete: &spannerpb.Mutation_Delete{
-		Table: "T", KeySet: &spannerpb.KeySet{Keys: []*structpb.ListValue{key}},
+		Table: "Sorted", KeySet: &spannerpb.KeySet{Keys: []*structpb.ListValue{key}},
 	}}}
 	require.Equal(t,
 		encode(&spannerpb.CommitRequest{Mutations: []*spannerpb.Mutation{insert(first, second), remove, insert(again)}}),

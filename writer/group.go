@@ -15,13 +15,18 @@ import (
 
 // group is the events that a lane commits next.
 type group struct {
-	window window
-	first  int64    // the number of its first event
-	loads  []load   // of its events, in stream order
-	chunks []int32  // in which they are, which spares a search for each
-	order  []uint64 // the indexes of its events, in the order in which they commit
-	sorted bool
-	batch  []entry // scratch
+	window  window
+	first   int64    // the number of its first event
+	members []member // in the order in which they commit
+	sorted  bool
+	batch   []entry // scratch
+}
+
+// member is an event in a group. It holds no pointer, so that the garbage collector passes groups by.
+type member struct {
+	index int32 // in the group's stream order
+	chunk int32 // in its window
+	load  load
 }
 
 var spareGroups = sync.Pool{New: func() any { return new(group) }}
@@ -50,49 +55,80 @@ func firstGroup(w window, waiting queue, limits load, factor int) *group {
 		end += n
 	}
 	g := spareGroups.Get().(*group)
-	g.window, g.first, g.sorted = w, waiting.first, end > one
-	g.loads, g.order = append(g.loads[:0], waiting.loads[:max(one, end)]...), g.order[:0]
-	g.chunks = g.chunks[:0]
-	for c := w.chunkOf(g.first); len(g.chunks) < len(g.loads); c++ {
-		for range min(int(w.chunks[c].end-g.first), len(g.loads)) - len(g.chunks) {
-			g.chunks = append(g.chunks, int32(c))
+	g.window, g.first, g.sorted, g.members = w, waiting.first, end > one, g.members[:0]
+	c := w.chunkOf(g.first)
+	for i, load := range waiting.loads[:max(one, end)] {
+		if g.first+int64(i) == w.chunks[c].end {
+			c++
 		}
+		g.members = append(g.members, member{int32(i), int32(c), load})
 	}
 	if g.sorted {
 		g.sort(len(prefix))
-	} else {
-		for i := range uint64(one) {
-			g.order = append(g.order, i)
-		}
 	}
 	return g
 }
 
-// sort puts the group in key order. The events of one key keep their stream order. Events with no rows
-// come first: should one have rows when it is read again, nothing has overtaken it.
-func (g *group) sort(shared int) {
-	// Integers sort several times faster than keys. Each holds the first bits in which keys differ, then an index.
-	index := uint64(1)<<bits.Len(uint(len(g.loads))) - 1
-	for e := range g.window.events(g.first, len(g.loads)) {
-		var head [8]byte
-		key := e.SortKey()
-		copy(head[:], key[min(shared, len(key)):])
-		g.order = append(g.order, binary.BigEndian.Uint64(head[:])&^index|uint64(len(g.order)))
-	}
-	slices.Sort(g.order)
+// sorter is scratch space for sorting.
+type sorter struct {
+	handles, spare []uint64
+	members        []member
+}
 
-	byKey := func(a, b uint64) int {
-		return cmp.Or(bytes.Compare(g.event(a).SortKey(), g.event(b).SortKey()), cmp.Compare(a, b))
+var spareSorters = sync.Pool{New: func() any { return new(sorter) }}
+
+// sort puts the group in the order of its keys, which share a prefix of the given length. The events of one key
+// keep their stream order. Events with no rows come first: should one have rows when it is read again, nothing
+// has overtaken it.
+func (g *group) sort(shared int) {
+	s := spareSorters.Get().(*sorter)
+	defer spareSorters.Put(s)
+	s.members, s.handles = append(s.members[:0], g.members...), s.handles[:0]
+	// Integers sort many times faster than keys. Each holds the first bytes in which keys differ, then an index.
+	indexBits := (bits.Len(uint(len(g.members))) + 7) &^ 7
+	index := uint64(1)<<indexBits - 1
+	for i, m := range g.members {
+		var head [8]byte
+		key := g.event(m).SortKey()
+		copy(head[:], key[min(shared, len(key)):])
+		s.handles = append(s.handles, binary.BigEndian.Uint64(head[:])&^index|uint64(i))
 	}
-	tied := 0 // where the run of equal first bits began
-	for i, handle := range g.order {
-		g.order[i] &= index
-		if i+1 == len(g.order) || g.order[i+1]&^index != handle&^index {
+	s.sortHandles(indexBits)
+
+	byKey := func(a, b member) int {
+		return cmp.Or(bytes.Compare(g.event(a).SortKey(), g.event(b).SortKey()), byIndex(a, b))
+	}
+	tied := 0 // where the run of equal first bytes began
+	for i, handle := range s.handles {
+		g.members[i] = s.members[handle&index]
+		if i+1 == len(s.handles) || s.handles[i+1]&^index != handle&^index {
 			if i > tied {
-				slices.SortFunc(g.order[tied:i+1], byKey)
+				slices.SortFunc(g.members[tied:i+1], byKey)
 			}
 			tied = i + 1
 		}
+	}
+}
+
+func byIndex(a, b member) int { return cmp.Compare(a.index, b.index) }
+
+// sortHandles is a stable radix sort on all but the lowest bits. It takes a quarter of the time of [slices.Sort].
+func (s *sorter) sortHandles(lowest int) {
+	s.spare = slices.Grow(s.spare[:0], len(s.handles))[:len(s.handles)]
+	for shift := uint(lowest); shift < 64; shift += 8 {
+		from, to := s.handles, s.spare
+		var places [257]int32
+		for _, handle := range from {
+			places[int(byte(handle>>shift))+1]++
+		}
+		for i := range 256 {
+			places[i+1] += places[i]
+		}
+		for _, handle := range from {
+			to[places[byte(handle>>shift)]] = handle
+			places[byte(handle>>shift)]++
+		}
+		s.handles, s.spare = to, from
 	}
 }
 
@@ -114,22 +150,22 @@ func sharedPrefix(prefix []byte, events iter.Seq[mapping.Event]) (_ []byte, sort
 	return prefix, true
 }
 
-func (g *group) event(index uint64) mapping.Event {
-	c := &g.window.chunks[g.chunks[index]]
-	return c.Event(int(g.first-c.first) + int(index))
+func (g *group) event(m member) mapping.Event {
+	c := &g.window.chunks[m.chunk]
+	return c.Event(int(g.first-c.first) + int(m.index))
 }
 
-// nextBatch returns the first batch of the events with the given indexes. It is valid until the next call.
-func (g *group) nextBatch(order []uint64, limits load) []entry {
+// nextBatch returns the first batch of some members. It is valid until the next call.
+func (g *group) nextBatch(members []member, limits load) []entry {
 	g.batch = g.batch[:0]
 	var sum load
-	for _, i := range order {
-		if sum = sum.plus(g.loads[i]); sum.exceeds(limits) && len(g.batch) > 0 {
+	for _, m := range members {
+		if sum = sum.plus(m.load); sum.exceeds(limits) && len(g.batch) > 0 {
 			break
 		}
 		g.batch = append(g.batch, entry{})
 		e := &g.batch[len(g.batch)-1]
-		e.Event, e.number, e.load = g.event(i), g.first+int64(i), g.loads[i]
+		e.Event, e.number, e.load = g.event(m), g.first+int64(m.index), m.load
 	}
 	return g.batch
 }

@@ -178,8 +178,8 @@ func (l *Lane) take(factor int) *group {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.grouped, l.flush = len(g.order), false
-	l.waiting.drop(len(g.order))
+	l.grouped, l.flush = len(g.members), false
+	l.waiting.drop(len(g.members))
 	return g
 }
 
@@ -187,12 +187,12 @@ func (l *Lane) commitGroup(ctx context.Context, g *group) error {
 	defer g.recycle()
 	l.reordered = g.sorted
 	defer func() { l.reordered = false }()
-	for rest := g.order; ; {
+	for rest := g.members; ; {
 		batch := g.nextBatch(rest, l.w.limits)
 		switch err := l.commit(ctx, batch); {
 		case errors.Is(err, errReordered):
-			rest = slices.DeleteFunc(rest, func(i uint64) bool { return l.Progress().Covers(g.first + int64(i)) })
-			slices.Sort(rest)
+			rest = slices.DeleteFunc(rest, func(m member) bool { return l.Progress().Covers(g.first + int64(m.index)) })
+			slices.SortFunc(rest, byIndex)
 			l.reordered = false
 		case err != nil || len(batch) == len(rest):
 			return err
@@ -227,7 +227,7 @@ func (l *Lane) commitPartial(ctx context.Context) error {
 		}
 	}
 	g := l.take(1)
-	p := l.part(g.nextBatch(g.order, l.w.limits))
+	p := l.part(g.nextBatch(g.members, l.w.limits))
 	select {
 	case outcome := <-trip.carry(p):
 		defer g.recycle()

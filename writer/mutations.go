@@ -20,7 +20,8 @@ import (
 type mutations struct {
 	wire     []byte
 	runs     []run
-	versions []byte // the wire form of the transaction's versions
+	names    []string // of all the runs' columns
+	versions []byte   // the wire form of the transaction's versions
 
 	// Scratch.
 	rows    []mapping.Row
@@ -47,7 +48,7 @@ func (m *mutations) recycle() {
 	}
 }
 
-func (m *mutations) reset() { m.wire, m.runs = m.wire[:0], m.runs[:0] }
+func (m *mutations) reset() { m.wire, m.runs, m.names = m.wire[:0], m.runs[:0], m.names[:0] }
 
 // addRows adds those of an event's rows that no newer version has overtaken, and returns their number.
 func (m *mutations) addRows(e mapping.Event, v *versions) (added int, err error) {
@@ -64,7 +65,7 @@ func (m *mutations) addRows(e mapping.Event, v *versions) (added int, err error)
 }
 
 func (m *mutations) add(row *mapping.Row) {
-	if len(m.runs) == 0 || !sameShape(m.runs[len(m.runs)-1].shape, row.Shape) {
+	if len(m.runs) == 0 || !m.runs[len(m.runs)-1].shape.Equal(row.Shape) {
 		m.runs = append(m.runs, run{row.Shape, len(m.wire)})
 	}
 	if row.Shape.Mode == settings.Delete {
@@ -72,10 +73,6 @@ func (m *mutations) add(row *mapping.Row) {
 	} else {
 		m.wire = wire.AppendRow(m.wire, row.Values)
 	}
-}
-
-func sameShape(a, b *mapping.Shape) bool {
-	return a == b || a.Table == b.Table && a.Mode == b.Mode && slices.Equal(a.Columns, b.Columns)
 }
 
 func (m *mutations) send(tx checkpoint.Txn) error {
@@ -94,7 +91,9 @@ func (m *mutations) protos() []*spannerpb.Mutation {
 	end := len(m.wire)
 	for i, r := range slices.Backward(m.runs) {
 		var rows proto.Message
-		protos[i], rows = emptyMutation(r.shape)
+		before := len(m.names)
+		m.names = r.shape.Columns(m.names)
+		protos[i], rows = emptyMutation(r.shape, m.names[before:])
 		rows.ProtoReflect().SetUnknown(m.wire[r.start:end])
 		end = r.start
 	}
@@ -102,14 +101,14 @@ func (m *mutations) protos() []*spannerpb.Mutation {
 }
 
 // emptyMutation returns a mutation of the shape, and the message in it that holds the rows.
-func emptyMutation(shape *mapping.Shape) (*spannerpb.Mutation, proto.Message) {
+func emptyMutation(shape *mapping.Shape, columns []string) (*spannerpb.Mutation, proto.Message) {
 	mutation := new(spannerpb.Mutation)
 	if shape.Mode == settings.Delete {
 		keys := new(spannerpb.KeySet)
 		mutation.Operation = &spannerpb.Mutation_Delete_{Delete: &spannerpb.Mutation_Delete{Table: shape.Table.Name, KeySet: keys}}
 		return mutation, keys
 	}
-	write := &spannerpb.Mutation_Write{Table: shape.Table.Name, Columns: shape.Columns}
+	write := &spannerpb.Mutation_Write{Table: shape.Table.Name, Columns: columns}
 	switch shape.Mode {
 	case settings.Insert:
 		mutation.Operation = &spannerpb.Mutation_Insert{Insert: write}

@@ -65,7 +65,7 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 var spareQueues = sync.Pool{New: func() any { return new([]load) }}
 
 // footprint is the memory of a batch and of what the queue and a group hold for its events.
-func footprint(batch *mapping.Batch) int { return batch.Size() + 48*batch.Len() }
+func footprint(batch *mapping.Batch) int { return batch.Size() + 40*batch.Len() }
 
 // KeepsLetters reports whether any event may become a dead letter, and so needs its payload.
 func (l *Lane) KeepsLetters() bool {

@@ -146,7 +146,7 @@ func (c *checker) show(event placed) {
 			table.Row(err)
 		}
 		for i, value := range values.GetValues() {
-			column := row.Shape.Table.Column(row.Shape.Columns[i])
+			column := row.Shape.Table.Column(row.Shape.Columns(nil)[i])
 			text := spell(value, column.Kind)
 			if cut := fmt.Sprintf("%.*s", shownValue, text); cut != text {
 				text = cut + "…"
