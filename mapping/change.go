@@ -13,6 +13,7 @@ type change struct {
 	unsent, absent []*schema.Column
 	// omitsNulls and omitsLOBs say what the feed may mean by leaving out a column.
 	omitsNulls, omitsLOBs bool
+	updates               bool // the source had the row before
 }
 
 // changes is where a mapper drafts them.

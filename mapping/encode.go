@@ -101,7 +101,7 @@ func (b *binding) badValue(position int, reason error) *Error {
 
 // addChange adds the row of a feed's insert, update or snapshot, after a delete if the row's key has changed.
 func (m *Mapper) addChange(b *binding, event *envelope.Event, mode settings.WriteMode, version []byte, c *change) *Error {
-	c.omitsNulls, c.omitsLOBs = event.AbsentIsNull || event.OmitsLOBs, event.OmitsLOBs
+	c.omitsNulls, c.omitsLOBs, c.updates = event.AbsentIsNull || event.OmitsLOBs, event.OmitsLOBs, event.Op == envelope.Update
 	unsent, err := b.fillAbsent(event.AbsentIsNull, c)
 	if err != nil {
 		return err

@@ -42,6 +42,16 @@ func TestDMSDoesNotGuessWhetherALargeValueIsGone(t *testing.T) {
 			f.has(lengths, want)
 		})
 	}
+	t.Run("looks at a row that was loaded by other means", func(t *testing.T) {
+		f := newFeed(t, "dms", items)
+		f.DB.Exec("INSERT INTO items (id, name, qty) VALUES (1, '" + large + "', 1), (2, 'small', 1), (3, '" + large + "', 1)")
+		f.send([]string{
+			update, dms("update", 2, object{"id": 2, "qty": 2}, nil), dms("update", 2, object{"id": 3, "name": "new"}, nil),
+			dms("update", 2, object{"id": 4, "qty": 2}, nil),
+		}, reportFailures)
+		f.has(lengths+" ORDER BY id", `[["1","3000","1"],["2",null,"2"],["3","3",null],["4",null,"2"]]`)
+		f.has("SELECT cause, CAST(payload AS STRING) FROM kinespan_dead_letters", text([][]any{{"missing_value", update}}))
+	})
 	t.Run("replays the letter once told", func(t *testing.T) {
 		f := newFeed(t, "dms", items)
 		f.send([]string{load, update}, reportFailures)
