@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -15,6 +16,7 @@ func drain(r *run) error {
 	if err != nil {
 		return err
 	}
+	serversBefore := ownCPU()
 	p, err := r.start("a")
 	if err != nil {
 		return err
@@ -35,6 +37,7 @@ func drain(r *run) error {
 	r.figures[firstRow] = t.First.Sub(p.started).Seconds()
 	r.figures[perSecond], r.figures[mibPerSecond] = float64(r.events)/elapsed, size/mib/elapsed
 	r.figures[coreShare] = 100 * p.cpu().Seconds() / elapsed
+	r.figures[machineShare] = 100 * (p.cpu() + ownCPU() - serversBefore).Seconds() / elapsed / float64(runtime.NumCPU())
 	r.figures[rangesPerCommit], r.figures[rowsPerCommit] = float64(t.Ranges)/float64(t.Commits), float64(t.Arrived)/float64(t.Commits)
 	return nil
 }

@@ -100,3 +100,10 @@ func (p *process) peakRSS() (float64, error) {
 	}
 	return float64(status.VmHWM) / mib, err
 }
+
+// ownCPU is what the benchmark's own process, which holds the servers, has used.
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on wrong arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}

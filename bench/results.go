@@ -22,6 +22,7 @@ const (
 	perSecond       figure = "records_per_second"
 	mibPerSecond    figure = "mib_per_second"
 	coreShare       figure = "percent_of_a_core"
+	machineShare    figure = "percent_of_the_machine"
 	peakRSS         figure = "peak_rss_mib"
 	outageRSS       figure = "outage_rss_mib"
 	firstRow        figure = "first_row_seconds"

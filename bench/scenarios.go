@@ -69,8 +69,8 @@ var sections = []section{
 	{"peers", []column{contenderColumn, perCPUColumn, warmColumn, ratioColumn, perSecondColumn, rssColumn, firstRowColumn}, []scenario{
 		{name: "headline", about: "300 bytes, 10 columns, 16 shards", events: 16 * wholeBatches, peers: allPeers},
 		{name: "10ms", about: "The same, 10 ms a call", events: 4 * wholeBatches, latency: roundTrip, peers: allPeers},
-		{name: "wide", about: "50 columns, 1,200 bytes", shape: workload.Shape{Columns: 50, Size: 1200}, events: 200_000, peers: plainOnly},
-		{name: "kpl", about: "KPL aggregates of 100", shape: workload.Shape{Format: workload.KPL}, events: backlog, peers: plainOnly},
+		{name: "wide", about: "50 columns, 1,200 bytes", shape: workload.Shape{Columns: 50, Size: 1200}, events: 400_000, peers: plainOnly},
+		{name: "kpl", about: "KPL aggregates of 100", shape: workload.Shape{Format: workload.KPL}, events: 1_600_000, peers: plainOnly},
 		{name: "emulator", about: "All the way into the emulator", events: 8000, shards: 4, emulator: true, peers: allPeers},
 	}},
 	{"shapes", []column{perCPUColumn, perByteColumn, perSecondColumn, rssColumn}, []scenario{
@@ -104,7 +104,7 @@ var sections = []section{
 		{name: "among-idle", about: "The same beside 500 idle shards", play: live, rate: 1000, lasts: 10 * time.Second, shards: 501, oneBusy: true, quotas: true},
 		{name: "idle", about: "No records, 100 shards", play: live, lasts: 15 * time.Second, shards: 100, quotas: true},
 	}},
-	{"shards", []column{perSecondColumn, mibPerSecondColumn, coreColumn, throttledColumn}, []scenario{
+	{"shards", []column{perSecondColumn, mibPerSecondColumn, coreColumn, machineColumn, throttledColumn}, []scenario{
 		{name: "full-shard", about: "1 shard, within its read quota", events: 140_000, shards: 1, quotas: true, latency: roundTrip},
 		{name: "1-shard", about: "1 shard", events: 60_000, shards: 1, latency: roundTrip},
 		{name: "2-shards", about: "2 shards", events: 120_000, shards: 2, latency: roundTrip},
@@ -112,6 +112,9 @@ var sections = []section{
 		{name: "8-shards", about: "8 shards", events: 480_000, shards: 8, latency: roundTrip},
 		{name: "16-shards", about: "16 shards", events: 960_000, latency: roundTrip},
 		{name: "64-shards", about: "64 shards", events: 960_000, shards: 64, latency: roundTrip},
+		{name: "64-commits", about: "64 shards, 64 commits at once, 256 MiB of buffers", events: 1_920_000, shards: 64, latency: roundTrip, env: []string{
+			"SPANNER_MAX_CONCURRENT_COMMITS=64", "PIPELINE_MAX_BUFFER_BYTES=256MiB",
+		}},
 	}},
 	{"growth", []column{perByteColumn, rssColumn, outageRSSColumn}, []scenario{
 		{name: "base", about: "300,000 records of 300 bytes, 16 shards", events: 300_000},

@@ -43,6 +43,7 @@ var (
 	perSecondColumn     = show("Records/s", perSecond)
 	mibPerSecondColumn  = show("MiB/s", mibPerSecond)
 	coreColumn          = show("% of a core", coreShare)
+	machineColumn       = show("With the servers, % of all cores", machineShare)
 	rssColumn           = show("Peak RSS, MiB", peakRSS)
 	outageRSSColumn     = show("Peak while down, MiB", outageRSS)
 	firstRowColumn      = show("First row, s", firstRow)

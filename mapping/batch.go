@@ -12,6 +12,8 @@ import (
 const (
 	// fullBatch is the size at which a batch is emitted. Its last event takes it a little past that.
 	fullBatch = 400 << 10
+	// maxRecycled has room for a record of 1 MiB, and for its payload.
+	maxRecycled = 3 << 20
 	// maxEventBytes bounds the rows of one event. It is above what Spanner takes in a commit, and keeps spans short.
 	maxEventBytes = 256 << 20
 )
@@ -64,7 +66,7 @@ var spareBatches sync.Pool
 
 // Recycle offers the batch's memory for reuse. After it, nothing in the batch may be touched.
 func (b *Batch) Recycle() {
-	if held := b.held(); held >= fullBatch*7/8 && held < 2*fullBatch {
+	if held := b.held(); held >= fullBatch*7/8 && held < maxRecycled {
 		b.reset()
 		spareBatches.Put(b)
 	}

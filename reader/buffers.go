@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -29,10 +30,11 @@ type buffers struct {
 	mu               sync.Mutex
 	idle             [][]byte // least recently used first
 	lent, kept, peak int
+	sizes            map[int]int // how many buffers there are of each
 }
 
 func newBuffers(b *budget.Budget) *buffers {
-	return &buffers{budget: b, overdraft: make(chan struct{}, 1)}
+	return &buffers{budget: b, overdraft: make(chan struct{}, 1), sizes: map[int]int{}}
 }
 
 // loan is memory that must be given back with release.
@@ -61,22 +63,19 @@ func (b *buffers) borrow(ctx context.Context, n int) (loan, error) {
 	return loan{bytes: buffer[:n], reserved: buffer}, nil
 }
 
-// sizeFor returns the size of the smallest idle buffer that holds n bytes without wasting half of itself,
-// or else n rounded up by at most an eighth, so that the next reply is likely to fit too.
-func (b *buffers) sizeFor(n int) int {
+// sizeFor returns the size of the largest buffer, idle or lent, that holds n bytes without wasting half of
+// itself: under backlog each goes from one reply straight to the next, so the fewer sizes the better. If there is
+// none, it rounds n up by at most an eighth.
+func (b *buffers) sizeFor(n int) (best int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	best := 2 * n
-	for _, buffer := range b.idle {
-		if len(buffer) >= n {
-			best = min(best, len(buffer))
+	for size := range b.sizes {
+		if n <= size && size < 2*n {
+			best = max(best, size)
 		}
 	}
-	if best < 2*n {
-		return best
-	}
 	step := 1 << (bits.Len(uint(n)) - 4)
-	return (n + step - 1) / step * step
+	return cmp.Or(best, (n+step-1)/step*step)
 }
 
 // take returns an idle buffer of that size, or else makes room for a new one and returns nil.
@@ -93,9 +92,13 @@ func (b *buffers) take(size int) []byte {
 	}
 	dropped := 0
 	for ; b.lent+b.kept > b.peak; dropped++ {
-		b.kept -= len(b.idle[dropped])
+		old := len(b.idle[dropped])
+		if b.kept, b.sizes[old] = b.kept-old, b.sizes[old]-1; b.sizes[old] == 0 {
+			delete(b.sizes, old)
+		}
 	}
 	b.idle = slices.Delete(b.idle, 0, dropped)
+	b.sizes[size]++
 	return nil
 }
 
