@@ -30,7 +30,7 @@ func (w *Writer) count(p *part) {
 	var latencies metrics.Tally
 	for _, e := range p.entries[:p.admitted] {
 		switch {
-		case e.load.cells > 0 || e.HasRows():
+		case e.load.cells > 0 || e.HasRows(): // asked so, the event need not be fetched from memory
 			applied++
 			latencies.Observe(max(now-e.arrival, 0))
 		case e.Err() != nil:

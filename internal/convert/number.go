@@ -64,23 +64,11 @@ func (c *Converter) readUnscaled(encoded []byte, scale int) (d decimal.Decimal, 
 	return d, nil
 }
 
-// isShortDecimal reports whether text is a number with no needless sign or leading zero, no exponent, at
-// most 18 digits before the point and at most the given number after it. Such a number goes out as it came.
+// isShortDecimal reports whether text is a short number, with at most the given digits after the point. Such a
+// number goes out as it came.
 func isShortDecimal(text []byte, places int) bool {
-	negative := len(text) > 0 && text[0] == '-'
-	if negative {
-		text = text[1:]
-	}
-	point := len(text)
-	for i, c := range text {
-		if c-'0' > 9 {
-			if c != '.' || point < i || i == len(text)-1 {
-				return false
-			}
-			point = i
-		}
-	}
-	return point > 0 && point <= 18 && len(text)-point <= places+1 && (text[0] != '0' || point == 1 && !negative)
+	short := decimal.ShortPrefix(text)
+	return short.Length > 0 && short.Length == len(text) && short.Places <= places
 }
 
 // isPlain reports whether v can skip readNumber.
@@ -164,6 +152,11 @@ func (c *Converter) appendFloat(dst []byte, t *Target, v jsontree.Value) ([]byte
 
 // parseFloat returns the float that is nearest to a JSON number, unless that is infinity or a false zero.
 func parseFloat(text []byte, bits int) (float64, error) {
+	if short := decimal.ShortPrefix(text); short.Length == len(text) && bits == 64 {
+		if f, ok := short.Float64(); ok {
+			return f, nil
+		}
+	}
 	f, err := strconv.ParseFloat(string(text), bits)
 	if err != nil {
 		return 0, errRange

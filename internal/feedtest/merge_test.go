@@ -52,6 +52,16 @@ func TestDMSDoesNotGuessWhetherALargeValueIsGone(t *testing.T) {
 		f.has(lengths+" ORDER BY id", `[["1","3000","1"],["2",null,"2"],["3","3",null],["4",null,"2"]]`)
 		f.has("SELECT cause, CAST(payload AS STRING) FROM kinespan_dead_letters", text([][]any{{"missing_value", update}}))
 	})
+	t.Run("counts the commit as refused, which is no outage", func(t *testing.T) {
+		f := newFeed(t, "dms", items)
+		f.put(load, update)
+		run := f.Start(reportFailures)
+		run.WaitForMetric(1, "kinespan_events_dead_lettered_total", "missing_value")
+		refused, _ := run.Metric("kinespan_commits_total", "refused")
+		failed, _ := run.Metric("kinespan_commits_total", "failed")
+		require.Positive(t, refused)
+		require.Zero(t, failed)
+	})
 	t.Run("replays the letter once told", func(t *testing.T) {
 		f := newFeed(t, "dms", items)
 		f.send([]string{load, update}, reportFailures)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 
 	"github.com/segmentio/asm/ascii"
+
+	"github.com/kinespan/kinespan/internal/decimal"
 )
 
 // A stream repeats the same few objects with other values in them. So the parser remembers the text between
@@ -95,13 +97,12 @@ func (p *Parser) retraceValue(s *step, rest []byte) (_ []byte, ok bool) {
 	if len(rest) > 0 && rest[0] == '{' && s.inner != nil {
 		return p.retrace(s.inner, s.name, rest)
 	}
-	p.decoder.ResetBytes(rest)
-	if len(rest) > 0 && rest[0]-'0' <= 9 {
-		number, err := p.decoder.Raw()
-		p.tree.Add(s.name, Number, number)
-		return rest[len(number):], err == nil
+	if n := decimal.ShortPrefix(rest).Length; n > 0 && n < len(rest) && (rest[n] == ',' || rest[n] == '}') {
+		p.tree.Add(s.name, Number, rest[:n])
+		return rest[n:], true
 	}
 	p.end = len(p.input) - len(rest)
+	p.decoder.ResetBytes(rest)
 	err := p.value(&p.decoder, s.name)
 	return p.input[p.end:], err == nil
 }

@@ -34,9 +34,9 @@ func requireNoEffect(t require.TestingT, texts ...string) {
 var (
 	names  = []string{`"a"`, `"b"`, `"ab"`, `""`, `"\u0061"`, `"é"`}
 	values = []string{
-		`1`, `-0.5e3`, `true`, `null`, `""`, `"x"`, `"é"`, `"\""`, `"\\"`, `"a\nb"`, `"\ud83d\ude00"`, `"}"`, `[]`, `[1,{"a":"\t"}]`, `{}`,
+		`1`, `0`, `-0`, `-12.50`, `-0.5e3`, `12345678901234567890`, `true`, `null`, `""`, `"x"`, `"é"`, `"\""`, `"\\"`, `"a\nb"`, `"\ud83d\ude00"`, `"}"`, `[]`, `[1,{"a":"\t"}]`, `{}`,
 		// Each of these is wrong.
-		`01`, `1.`, `1x`, `tru`, `NaN`, ``, `"`, `"\x"`, `"\u12"`, `"\ud83d"`, "\"\n\"", "\"\xff\"", `[1,]`, strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth),
+		`01`, `-`, `-01`, `1.`, `1.2.3`, `1x`, `tru`, `NaN`, ``, `"`, `"\x"`, `"\u12"`, `"\ud83d"`, "\"\n\"", "\"\xff\"", `[1,]`, strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth),
 	}
 )
 
