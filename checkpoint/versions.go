@@ -51,7 +51,7 @@ func (t Txn) Versions(ctx context.Context, rows []Version, found func(RowID, []b
 // Version is a row's version, which Spanner deletes some time after its expiry.
 type Version struct {
 	RowID
-	// Stored is what the transaction read, and Value what it is to store.
+	// Stored is what the transaction read, and Value what it knows by now, and is to store.
 	Stored, Value []byte
 	Expiry        time.Time
 }

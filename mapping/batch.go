@@ -34,7 +34,7 @@ type Batch struct {
 	changes list[change]
 	errors  list[*Error]
 	frames  list[*jsontree.Frame]
-	extra   int // bytes that those four point to
+	extra   int // bytes that the lists point to
 	size    int
 }
 

@@ -155,3 +155,14 @@ func TestBatchesAreBoundedAndTheirSizeIsHonest(t *testing.T) {
 	require.ErrorIs(t, m.Map(plan, "shard-1", input, func(*mapping.Batch) error { return stop }), stop)
 	assert.Equal(t, 1, batches(t, m, plan, records(`{"id":1}`))[0].Len(), "nothing is left over")
 }
+
+func TestAnEventThatAMappingBlowsUpIsRefusedAlone(t *testing.T) {
+	columns, yaml := "Id INT64 key", "- table: T\n  columns:\n    Id: data.id\n"
+	for i := range 140 {
+		columns, yaml = columns+fmt.Sprintf(", C%d STRING(MAX)", i), yaml+fmt.Sprintf("    C%d: data.text\n", i)
+	}
+	plan := compile(t, routes(yaml), database(table("T", columns)))
+	got := events(t, plan, `{"id":1,"text":"`+strings.Repeat("x", 2<<20)+`"}`, `{"id":2,"text":"x"}`)
+	require.ErrorContains(t, got[0].Err(), "larger than 256 MiB")
+	assert.True(t, got[1].HasRows())
+}

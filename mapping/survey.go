@@ -21,9 +21,11 @@ type Survey struct {
 	Columns []string
 }
 
-// NeedsSurvey reports whether the row, if nothing is remembered about it, may erase a LOB.
+// NeedsSurvey reports whether the row, if nothing is remembered about it, may erase a LOB, or leave it
+// behind when the key changes.
 func (r *Row) NeedsSurvey() bool {
-	return r.change != nil && r.change.omitsLOBs && r.change.updates && slices.ContainsFunc(r.change.absent, mayBeLarge)
+	c := r.change
+	return c != nil && c.omitsLOBs && c.updates && (slices.ContainsFunc(c.absent, mayBeLarge) || slices.ContainsFunc(c.unsent, mayBeLarge))
 }
 
 func mayBeLarge(c *schema.Column) bool {
@@ -36,7 +38,7 @@ func (s *Survey) Add(r *Row) error {
 	if s.Keys = append(s.Keys, key); s.Columns == nil {
 		s.Columns = s.Table.KeyNames()
 	}
-	for _, c := range r.change.absent {
+	for _, c := range slices.Concat(r.change.absent, r.change.unsent) {
 		if mayBeLarge(c) && !slices.Contains(s.Columns, c.Name) {
 			s.Columns = append(s.Columns, c.Name)
 		}

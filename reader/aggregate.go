@@ -47,7 +47,8 @@ func (e *expander) addMembers(aggregate record.Record, shard *Shard) {
 			e.keys = append(e.keys, m.PartitionKey...)
 			key = slices.Clip(e.keys[len(e.keys)-len(m.PartitionKey):])
 		}
-		if newRoute := i == 0 || m.ExplicitHashKey != before.ExplicitHashKey || newKey && m.ExplicitHashKey == ""; newRoute && shard != nil {
+		newRoute := i == 0 || m.ExplicitHashKey != before.ExplicitHashKey || newKey && m.ExplicitHashKey == ""
+		if newRoute && shard != nil {
 			hash, err := m.HashKey()
 			elsewhere = err != nil || !hash.Within(shard.FirstHash, shard.LastHash)
 		}

@@ -132,7 +132,7 @@ func (r *reply) addRecord(v jsontree.Value) (err error) {
 	rec := &r.records[len(r.records)-1]
 	for fields := v[1:]; len(fields) > 0 && err == nil; {
 		var field jsontree.Value
-		if field, fields = fields.Cut(); !field.Present() { // as the key may be, where Kinesis distributes the records itself
+		if field, fields = fields.Cut(); !field.Present() { // the key may be null where Kinesis distributes the records itself
 			continue
 		}
 		text := slices.Clip(field.Text()) // so that an append cannot overwrite what follows

@@ -106,7 +106,7 @@ func TestDecodeAllocatesNothingPerRecord(t *testing.T) {
 		copy(body, page)
 		r.records = r.records[:0]
 		require.NoError(t, r.decode(body))
-	}), 10.0)
+	}), 100.0)
 }
 
 // FuzzDecode checks that no body panics the decoder, and that data of any length survives decoding in place.

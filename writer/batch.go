@@ -11,7 +11,7 @@ import (
 type entry struct {
 	mapping.Event
 	number  int64 // in its shard
-	arrival int64 // noted by prefetch, so that counting need not fetch the event from memory again
+	arrival int64 // noted by fetch, so that counting need not fetch the event from memory again
 	load    load
 }
 

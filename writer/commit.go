@@ -87,7 +87,7 @@ func (w *Writer) attempt(ctx context.Context, tx checkpoint.Txn, parts []*part, 
 		if p.fenced = !holds; p.fenced {
 			continue
 		}
-		prefetch(p.entries)
+		fetch(p.entries)
 		applied := out.numbers[:0]
 		superseded, fresh := 0, false
 		for i := range p.entries {

@@ -45,11 +45,12 @@ func firstGroup(w window, waiting queue, limits load, factor int) *group {
 	var end int
 	var prefix []byte
 	for range factor {
-		n, sortable := firstBatch(waiting.loads[end:], limits)
-		if sortable = sortable && factor > 1; sortable {
-			prefix, sortable = sharedPrefix(prefix, w.events(waiting.first+int64(end), n))
+		n, full := firstBatch(waiting.loads[end:], limits)
+		if !full || factor == 1 {
+			break
 		}
-		if !sortable {
+		var sortable bool
+		if prefix, sortable = sharedPrefix(prefix, w.events(waiting.first+int64(end), n)); !sortable {
 			break
 		}
 		end += n
@@ -170,9 +171,9 @@ func (g *group) nextBatch(members []member, limits load) []entry {
 	return g.batch
 }
 
-// prefetch touches a batch, which sorting has picked from all over memory. In loops this short the processor
-// waits for many events at once, where copying their rows would wait for each in turn.
-func prefetch(batch []entry) {
+// fetch notes the arrival of a batch's events and touches their rows, which sorting has picked from all over
+// memory. In loops this short the processor waits for many at once, where copying would wait for each in turn.
+func fetch(batch []entry) {
 	var sum int
 	for i := range batch {
 		batch[i].arrival = batch[i].ArrivalMillis

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/kinespan/kinespan/checkpoint"
 	"github.com/kinespan/kinespan/mapping"
@@ -65,7 +66,9 @@ func (l *Lane) Push(ctx context.Context, batch *mapping.Batch, mark checkpoint.M
 var spareQueues = sync.Pool{New: func() any { return new([]load) }}
 
 // footprint is the memory of a batch and of what the queue and a group hold for its events.
-func footprint(batch *mapping.Batch) int { return batch.Size() + 40*batch.Len() }
+func footprint(batch *mapping.Batch) int {
+	return batch.Size() + batch.Len()*int(unsafe.Sizeof(load{})+unsafe.Sizeof(member{}))
+}
 
 // KeepsLetters reports whether any event may become a dead letter, and so needs its payload.
 func (l *Lane) KeepsLetters() bool {

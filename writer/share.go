@@ -64,9 +64,9 @@ func (l *Lane) Ready(ctx context.Context) (records int, err error) {
 	return records, err
 }
 
-// roughly rounds n down to its two leading bits, so that replies come in few sizes and their buffers are reused.
+// roughly rounds n down to its three leading bits, so that replies come in few sizes and their buffers are reused.
 func roughly(n int) int {
-	low := max(bits.Len(uint(n))-2, 0)
+	low := max(bits.Len(uint(n))-3, 0)
 	return n >> low << low
 }
 

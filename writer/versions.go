@@ -39,7 +39,7 @@ func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retenti
 	}
 	v := spareVersions.Get().(*versions)
 	v.store, v.expiry = tx.Store, time.Now().Add(retention+VersionGrace)
-	v.fetch(parts)
+	v.collect(parts)
 	for i := range v.touched {
 		v.of(&v.touched[i])
 	}
@@ -53,8 +53,8 @@ func readVersions(ctx context.Context, tx checkpoint.Txn, parts []*part, retenti
 	return v, v.survey(ctx, tx)
 }
 
-// fetch collects the rows that have versions, in loops as short as those of prefetch, and for its reason.
-func (v *versions) fetch(parts []*part) {
+// collect gathers the rows that have versions and touches their keys, for the reason that [fetch] gives.
+func (v *versions) collect(parts []*part) {
 	for _, p := range parts {
 		for i := range p.entries {
 			v.touched = p.entries[i].Rows(v.touched)

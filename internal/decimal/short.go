@@ -2,8 +2,8 @@ package decimal
 
 import "math"
 
-// Short is a number as nearly all are written: with no needless sign or leading zero, no exponent, and at most
-// 18 digits before the point. It is valid JSON, and Spanner takes it as it is.
+// Short is a number as nearly all are written: with no plus, no leading zero, no zero after a minus, no exponent,
+// and at most 18 digits before the point. It is valid JSON, and Spanner takes it as it is.
 type Short struct {
 	// Length is that of its text, or 0 if there is no such number. Places is how many digits follow the point.
 	Length, Places int

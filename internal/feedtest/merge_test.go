@@ -52,6 +52,18 @@ func TestDMSDoesNotGuessWhetherALargeValueIsGone(t *testing.T) {
 		f.has(lengths+" ORDER BY id", `[["1","3000","1"],["2",null,"2"],["3","3",null],["4",null,"2"]]`)
 		f.has("SELECT cause, CAST(payload AS STRING) FROM kinespan_dead_letters", text([][]any{{"missing_value", update}}))
 	})
+	for name, changes := range map[string][]string{
+		"at once":         {dms("update", 2, object{"id": 2, "qty": nil}, object{"id": 1})},
+		"after an update": {dms("update", 2, object{"id": 1, "qty": nil}, nil), dms("update", 3, object{"id": 2, "qty": 2}, object{"id": 1})},
+	} {
+		t.Run("sets aside a key change of a row that was loaded by other means, "+name, func(t *testing.T) {
+			f := newFeed(t, "dms", items)
+			f.DB.Exec("INSERT INTO items (id, name) VALUES (1, '" + large + "')")
+			f.send(changes, reportFailures)
+			f.has(lengths, `[["1","3000",null]]`)
+			f.has("SELECT CAST(payload AS STRING) FROM kinespan_dead_letters", text([][]any{{changes[len(changes)-1]}}))
+		})
+	}
 	t.Run("counts the commit as refused, which is no outage", func(t *testing.T) {
 		f := newFeed(t, "dms", items)
 		f.put(load, update)

@@ -20,6 +20,8 @@ type step struct {
 	inner *step  // how objects in that field have begun
 	next  *step  // what has followed that field; nil if text ends the object
 	other *step  // what else has come in this step's place
+	// varied says that objects in the field have too many layouts to remember, as maps of labels do.
+	varied bool
 }
 
 // Layout stands for the names of an object's fields, in their order.
@@ -94,7 +96,10 @@ func (p *Parser) retrace(s *step, name, rest []byte) (_ []byte, ok bool) {
 }
 
 func (p *Parser) retraceValue(s *step, rest []byte) (_ []byte, ok bool) {
-	if len(rest) > 0 && rest[0] == '{' && s.inner != nil {
+	if len(rest) > 0 && rest[0] == '{' && !s.varied {
+		if s.inner == nil {
+			return nil, false // so that it is learnt
+		}
 		return p.retrace(s.inner, s.name, rest)
 	}
 	if n := decimal.ShortPrefix(rest).Length; n > 0 && n < len(rest) && (rest[n] == ',' || rest[n] == '}') {
@@ -123,8 +128,11 @@ func (p *Parser) learn(place **step, object Value) bool {
 	for field := range object.Children() {
 		from, to := p.extent(&field[0])
 		s := p.known.stepAt(place, p.input[start:from], field.Name())
-		if s == nil || field.Kind() == Object && !p.learn(&s.inner, field) {
+		if s == nil {
 			return false
+		}
+		if field.Kind() == Object && !s.varied && !p.learn(&s.inner, field) {
+			s.inner, s.varied = nil, true
 		}
 		place, start = &s.next, to
 	}
@@ -134,16 +142,19 @@ func (p *Parser) learn(place **step, object Value) bool {
 // stepAt returns the step at a place that has the given text, which it adds if need be and there is room.
 func (l *layouts) stepAt(place **step, text, name []byte) *step {
 	for range maxOthers {
-		if *place == nil {
+		s := *place
+		switch {
+		case s != nil && s.text == string(text):
+			return s
+		case s != nil && !bytes.HasPrefix(text, []byte(s.text)):
+			place = &s.other
+		default: // at the end, or before a step that lacks only space at its end and so would hide it
 			if l.size += stepSize + len(text) + len(name); l.size > maxLayoutBytes {
-				break
+				return nil
 			}
-			*place = &step{text: string(text), name: bytes.Clone(name)}
-		}
-		if (*place).text == string(text) {
+			*place = &step{text: string(text), name: bytes.Clone(name), other: s}
 			return *place
 		}
-		place = &(*place).other
 	}
 	return nil
 }

@@ -102,3 +102,17 @@ func TestNamesThatAreDataTurnTheCacheOffForAWhile(t *testing.T) {
 	}
 	assert.NotZero(t, layoutOf(t, &p, `{"a":1}`))
 }
+
+func TestEarlierObjectsDoNotKeepALayoutFromBeingLearnt(t *testing.T) {
+	var p Parser
+	for i := range 100 {
+		layoutOf(t, &p, fmt.Sprintf(`{"a":1,"b":null,"labels":{"name%d":1}}`, i))
+	}
+	for _, text := range []string{`{"a":1,"b":{"c":1},"labels":{"new":1}}`, `{"a": 1, "b": {"c": 1}}`} {
+		layoutOf(t, &p, text)
+		v, err := p.Parse([]byte(text))
+		require.NoError(t, err)
+		assert.NotZero(t, v.Layout(), text)
+		assert.NotZero(t, v.Get("b").Layout(), text)
+	}
+}

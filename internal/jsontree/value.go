@@ -136,7 +136,7 @@ func (v Value) Find(name string, hint *Hint) Value {
 	}
 	for i := 1; i < len(v); i += int(v[i].size) {
 		if string(v[i].name) == name {
-			*hint = Hint(v[i].up % math.MaxUint16)
+			*hint = Hint(v[i].up % math.MaxUint16) // a distance that does not fit gives no hint
 			return v.at(i)
 		}
 	}
