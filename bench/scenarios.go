@@ -93,9 +93,9 @@ var sections = []section{
 		{name: "cloudwatch", about: "Format `cloudwatch`, 2 columns", shape: workload.Shape{Format: workload.CloudWatch}, events: backlog, env: []string{
 			"RECORD_FORMAT=cloudwatch", "RECORD_MAPPING=[{table: events, columns: {seq: data.timestamp, note: data.message}}]",
 		}},
-		{name: "dynamodb", about: "Format `dynamodb`, with versions", shape: workload.Shape{Format: workload.DynamoDB}, events: 200_000, env: []string{"RECORD_FORMAT=dynamodb"}},
-		{name: "dms", about: "Format `dms`", shape: workload.Shape{Format: workload.DMS}, events: 200_000, env: []string{"RECORD_FORMAT=dms"}},
-		{name: "debezium", about: "Format `debezium`, with versions", shape: workload.Shape{Format: workload.Debezium}, events: 200_000, env: []string{"RECORD_FORMAT=debezium"}},
+		{name: "dynamodb", about: "Format `dynamodb`, with versions", shape: workload.Shape{Format: workload.DynamoDB}, events: 400_000, env: []string{"RECORD_FORMAT=dynamodb"}},
+		{name: "dms", about: "Format `dms`", shape: workload.Shape{Format: workload.DMS}, events: 400_000, env: []string{"RECORD_FORMAT=dms"}},
+		{name: "debezium", about: "Format `debezium`, with versions", shape: workload.Shape{Format: workload.Debezium}, events: 400_000, env: []string{"RECORD_FORMAT=debezium"}},
 	}},
 	{"latency", []column{contenderColumn, medianColumn, p99Column, throttledColumn, coreColumn}, []scenario{
 		{name: "polling", about: "Polling, 4 shards", play: live, rate: 1000, lasts: 10 * time.Second, shards: 4, quotas: true, peers: allPeers},
