@@ -52,7 +52,10 @@ func (b *Batch) Event(i int) Event { return Event{&b.events[i], b} }
 // Events returns the events in order.
 func (b *Batch) Events() iter.Seq[Event] {
 	return func(yield func(Event) bool) {
-		for i := 0; i < len(b.events) && yield(b.Event(i)); i++ {
+		for i := range b.events {
+			if !yield(b.Event(i)) {
+				return
+			}
 		}
 	}
 }

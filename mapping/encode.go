@@ -62,7 +62,8 @@ func (m *Mapper) shapeOf(b *binding, mode settings.WriteMode) *shape {
 // addKey makes a row's key from its cells. The sort key is the table's prefix and the start of that key.
 func (m *Mapper) addKey(b *binding) (key, sortKey span, err *Error) {
 	t, batch := b.table, m.batch
-	keys, total := append(batch.keys, t.prefix[:]...), 0
+	keys, total := batch.keys, 0
+	keys = append(keys, t.prefix[:]...)
 	start := len(keys)
 	sortKey = keys.since(len(batch.keys))
 	for i, part := range t.Key {

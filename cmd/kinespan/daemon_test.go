@@ -97,7 +97,8 @@ func TestSIGTERMUnderLoadHandsOverAtOnce(t *testing.T) {
 	for id := range 3000 {
 		r.Put(strconv.Itoa(id), `{"id":%d}`, id)
 	}
-	first := r.Spawn("KINESIS_REQUEST_RECORDS_LIMIT=100")
+	// Groups are short, so that even a starved emulator can close them in the time that a shutdown has.
+	first := r.Spawn("KINESIS_REQUEST_RECORDS_LIMIT=100", "SPANNER_GROUPING_FACTOR=3")
 	rig.Until(t, "orders flow", func() bool { return r.DB.Count("Orders") > 0 })
 	require.Zero(t, first.Terminate().Code)
 	assert.Zero(t, r.DB.Count("kinespan_shards WHERE owner IS NOT NULL OR applied IS NOT NULL"))

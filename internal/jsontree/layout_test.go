@@ -14,11 +14,11 @@ import (
 // outcome spells all that a caller can learn from parsing the start of text.
 func outcome(p *Parser, text string) string {
 	v, length, err := p.parsePrefix([]byte(text))
-	spelt := fmt.Sprintln(length, err)
+	spelt := fmt.Appendln(nil, length, err)
 	for _, n := range v {
-		spelt += fmt.Sprintf("%q %q %d %d %d\n", n.name, n.text, n.size, n.up, n.kind)
+		spelt = fmt.Appendf(spelt, "%q %q %d %d %d\n", n.name, n.text, n.size, n.up, n.kind)
 	}
-	return spelt
+	return string(spelt)
 }
 
 // requireNoEffect checks that what a parser has seen before changes nothing.
