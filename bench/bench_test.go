@@ -16,15 +16,14 @@ func TestHarness(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the benchmark reads /proc")
 	}
-	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -pgo=off") // which would compile every dependency once more
 	contenders, err := prepare(t.Context(), options{only: "kinespan,plain"}, t.TempDir())
 	require.NoError(t, err)
 	t.Setenv("TMPDIR", t.TempDir()) // a run that fails keeps its logs
 	small := scenario{name: "small", events: 2000, shards: 2, peers: plainOnly}
 
 	t.Run("measures each contender", func(t *testing.T) {
-		all := results{}
-		require.NoError(t, compare(t.Context(), options{repeat: 1}, small.scaled(1), contenders, all))
+		all, err := compare(t.Context(), options{repeat: 1, scale: 1}, []scenario{small}, contenders)
+		require.NoError(t, err)
 		for _, c := range contenders {
 			for _, name := range []figure{perCPU, perSecond, peakRSS, firstRow} {
 				require.Positive(t, all[key("small", c.name)].Median[name], "%s of %s", name, c.name)
@@ -35,8 +34,8 @@ func TestHarness(t *testing.T) {
 	t.Run("fails on an altered row", func(t *testing.T) {
 		s := small
 		s.env = []string{"RECORD_MAPPING=[{table: events, columns: {id: data.id, seq: data.seq}}]"}
-		all := results{}
-		require.ErrorContains(t, compare(t.Context(), options{repeat: 1}, s.scaled(1), contenders[:1], all), "0 were lost, 2000 altered")
+		all, err := compare(t.Context(), options{repeat: 1, scale: 1}, []scenario{s}, contenders[:1])
+		require.ErrorContains(t, err, "0 were lost, 2000 altered")
 		require.Empty(t, all, "a failed run gives no figure")
 	})
 

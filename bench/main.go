@@ -84,10 +84,7 @@ func bench(ctx context.Context, o options, names []string) error {
 		return err
 	}
 
-	all, failed := results{}, error(nil)
-	for _, s := range chosen {
-		failed = errors.Join(failed, compare(ctx, o, s.scaled(o.scale), contenders, all))
-	}
+	all, failed := compare(ctx, o, chosen, contenders)
 	for _, section := range sections {
 		if table := section.table(all); table != "" {
 			fmt.Printf("\n### %s\n\n%s", section.name, table)
@@ -102,31 +99,33 @@ func bench(ctx context.Context, o options, names []string) error {
 	return failed
 }
 
-// compare runs the contenders in turn, so that a drift in the machine's speed befalls them alike. One that
-// fails any run gets no figure.
-func compare(ctx context.Context, o options, s scenario, contenders []contender, all results) error {
+// compare runs rounds of every scenario and contender in turn, so that a drift in the machine's speed befalls
+// them alike. A contender that fails any run of a scenario gets no figure for it.
+func compare(ctx context.Context, o options, scenarios []scenario, contenders []contender) (all results, failed error) {
 	runs, failures := map[string][]figures{}, map[string]error{}
 	for range o.repeat {
-		for _, c := range contenders {
-			if c.name != kinespan && !slices.Contains(s.peers, c.name) || failures[c.name] != nil || ctx.Err() != nil {
-				continue
+		for _, s := range scenarios {
+			for _, c := range contenders {
+				name := key(s.name, c.name)
+				if c.name != kinespan && !slices.Contains(s.peers, c.name) || failures[name] != nil || ctx.Err() != nil {
+					continue
+				}
+				began := time.Now()
+				measured, err := measure(ctx, s.scaled(o.scale), c, o)
+				if runs[name] = append(runs[name], measured); err != nil {
+					failures[name] = fmt.Errorf("%s, %s: %w", s.name, c.name, err)
+					failed = errors.Join(failed, failures[name])
+					delete(runs, name)
+				}
+				log.Printf("%s, %s (%.0f s): %v", s.name, c.name, time.Since(began).Seconds(), cmp.Or[any](failures[name], measured.summary()))
 			}
-			began := time.Now()
-			measured, err := measure(ctx, s, c, o)
-			if err != nil {
-				failures[c.name] = fmt.Errorf("%s, %s: %w", s.name, c.name, err)
-			}
-			runs[c.name] = append(runs[c.name], measured)
-			log.Printf("%s, %s (%.0f s): %v", s.name, c.name, time.Since(began).Seconds(), cmp.Or[any](failures[c.name], measured.summary()))
 		}
 	}
-	var failed error
-	for _, c := range contenders {
-		if failed = errors.Join(failed, failures[c.name]); failures[c.name] == nil && len(runs[c.name]) > 0 {
-			all[key(s.name, c.name)] = newResult(runs[c.name])
-		}
+	all = results{}
+	for name, measured := range runs {
+		all[name] = newResult(measured)
 	}
-	return failed
+	return all, failed
 }
 
 func choose(names []string) (chosen []scenario, err error) {

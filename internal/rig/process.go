@@ -25,8 +25,7 @@ var buildBinary = sync.OnceValues(func() (path string, err error) {
 		return "", err
 	}
 	path = filepath.Join(binaryFolder, "kinespan")
-	// The profile would have every dependency compiled once more.
-	if out, err := exec.Command("go", "build", "-pgo=off", "-ldflags=-s", "-o", path, "github.com/kinespan/kinespan/cmd/kinespan").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-s", "-o", path, "github.com/kinespan/kinespan/cmd/kinespan").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build kinespan: %w\n%s", err, out)
 	}
 	return path, nil
