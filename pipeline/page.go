@@ -29,7 +29,7 @@ func (s *shard) Page(ctx context.Context, page reader.Page) error {
 		return err
 	}
 	if len(records) > 0 {
-		if err := s.mapRecords(ctx, records, page.Lag, now); err != nil {
+		if err := s.mapRecords(ctx, records, page.Lag, page.Received); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,8 @@ package reader
 import (
 	"bytes"
 	"context"
+	"regexp"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -104,3 +106,27 @@ func TestWaitingForBudgetIsNoStall(t *testing.T) {
 		assert.Equal(t, retried, r.counts.retried.Load())
 	})
 }
+
+// Pages that came together can then share one look at the schema.
+func TestAPageIsDatedBeforeItWaitsForItsTurn(t *testing.T) {
+	r := newRig(t, 1)
+	want := r.put(shard0, 200)
+	s := r.open()
+	var taken []*reply
+	for range cap(s.replies) {
+		taken = append(taken, <-s.replies)
+	}
+	read := startReading(t, s, shard0, Start{})
+	await(t, func() bool {
+		stacks := make([]byte, 1<<20)
+		return waitsForReply.Match(stacks[:runtime.Stack(stacks, true)])
+	})
+	freed := time.Now()
+	for _, reply := range taken {
+		reply.release()
+	}
+	read.expect(want)
+	assert.WithinRange(t, read.seen()[0].Received, freed.Add(-patience), freed)
+}
+
+var waitsForReply = regexp.MustCompile(`\[select\]:\n\S+\(\*Stream\)\.decode\(`)

@@ -31,6 +31,7 @@ type reply struct {
 	children   bool   // whether child shards are named
 	aggregated bool   // whether any record may be an aggregate
 
+	received    time.Time
 	home        chan *reply // or nil
 	parser      jsontree.Parser
 	expander    expander
@@ -54,6 +55,7 @@ var smallReplies = sync.Pool{New: func() any { return new(reply) }}
 
 // decode returns the reply in body, which must be released unless there is an error.
 func (s *Stream) decode(ctx context.Context, body []byte) (r *reply, err error) {
+	received := time.Now()
 	if len(body) <= smallReply {
 		r = smallReplies.Get().(*reply)
 	} else {
@@ -67,6 +69,7 @@ func (s *Stream) decode(ctx context.Context, body []byte) (r *reply, err error) 
 		r.release()
 		return nil, err
 	}
+	r.received = received
 	return r, nil
 }
 

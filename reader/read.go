@@ -46,6 +46,8 @@ type Sink interface {
 type Page struct {
 	// Records are user records; an aggregate is never split over pages. They are valid only during the call.
 	Records []record.Record
+	// Received is when the reply came, which may have waited its turn since.
+	Received time.Time
 	// Lag is how far the reply was behind the shard's newest record.
 	Lag time.Duration
 	// CaughtUp, if set, is a time before the shard's end by which all that had arrived has been handed over.
@@ -99,7 +101,7 @@ func (c *cursor) deliver(ctx context.Context, r *reply, fresh time.Time) error {
 	if r.next != "" || len(r.records) > 0 {
 		c.retrier.reset()
 	}
-	page := Page{Lag: r.lag}
+	page := Page{Received: r.received, Lag: r.lag}
 	if r.idle() {
 		// A closed shard may look idle for a while, but what arrives by then is in its children.
 		shard, _ := c.lookUp(c.shard)
@@ -137,7 +139,7 @@ func (c *cursor) deliverExpanded(ctx context.Context, r *reply) error {
 		if e.misrouted > 0 {
 			c.options.Observer.Misrouted(e.misrouted)
 		}
-		if err := c.sink.Page(ctx, Page{Records: e.page, Lag: r.lag}); err != nil {
+		if err := c.sink.Page(ctx, Page{Records: e.page, Received: r.received, Lag: r.lag}); err != nil {
 			return err
 		}
 	}
