@@ -10,7 +10,7 @@ import (
 
 // A stream repeats the same few objects with other values in them. So the parser remembers the text between
 // the values of objects that it has accepted, and where that text comes again it compares it instead of
-// tokenizing it, which takes a third of the time. This is only a cache: it gives the tree that the tokenizer
+// tokenizing it, in less than half the time. This is only a cache: it gives the tree that the tokenizer
 // would give, or nothing, and every error is the tokenizer's.
 
 // step is the text from the start of an object, or the end of one of its values, to its next value or its end.
