@@ -68,6 +68,7 @@ func orderMatters(t *schema.Table) bool {
 
 // shapeOf returns the shape of a row that has the given values, and whether it had to be made.
 func (t *table) shapeOf(mode settings.WriteMode, values []jsontree.Value) (s *shape, made bool) {
+	// A delete's shape lists the whole key even if its error is that a part was missing, so it could seem to fit.
 	if s = t.last; s != nil && s.Mode == mode && s.err == nil && s.fits(values) {
 		return s, false
 	}

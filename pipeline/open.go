@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"runtime"
 	"time"
 
 	"go.uber.org/zap"
@@ -51,7 +50,7 @@ func newWorker(cfg Config, s settings.Settings) *worker {
 		life:        newLife(),
 		replyBudget: budget.New(3 * eighth),
 		rowBudget:   budget.New(4 * eighth),
-		mappers:     make(chan *mapping.Mapper, min(max(runtime.GOMAXPROCS(0), 2), 8)),
+		mappers:     make(chan *mapping.Mapper, budget.Turns()),
 		watermark:   cfg.Watermark,
 		showData:    cfg.Watermark != nil,
 		shards:      map[string]*shard{},

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/segmentio/asm/base64"
 
+	"github.com/kinespan/kinespan/internal/budget"
 	"github.com/kinespan/kinespan/internal/jsontree"
 	"github.com/kinespan/kinespan/internal/kpl"
 	"github.com/kinespan/kinespan/internal/record"
@@ -43,7 +43,7 @@ type reply struct {
 // members of aggregates all the more, take memory beside the body, so their number cannot follow the number
 // of shards. And a body that is decoded only when its turn has come is still in the processor's cache.
 func newReplies() chan *reply {
-	replies := make(chan *reply, min(max(runtime.GOMAXPROCS(0), 2), 8))
+	replies := make(chan *reply, budget.Turns())
 	for range cap(replies) {
 		replies <- &reply{home: replies}
 	}

@@ -3,6 +3,7 @@ package budget
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -49,3 +50,6 @@ func (b *Budget) Used() int64 { return b.used.Load() }
 func (b *Budget) Exhausted() bool { return b.waiting.Load() > 0 }
 
 func (b *Budget) share(n int) int64 { return min(int64(n), b.size) }
+
+// Turns is how many pages may be decoded, and mapped, at once. Each turn has scratch space outside any budget.
+func Turns() int { return min(max(runtime.GOMAXPROCS(0), 2), 8) }

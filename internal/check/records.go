@@ -82,6 +82,7 @@ func (c *checker) checkRecords(context.Context) {
 }
 
 func (t *trial) add(e mapping.Event, place string, show int) {
+	rows := e.Rows(nil)
 	switch t.events++; {
 	case e.Err() != nil:
 		if t.errors[*e.Err()] == nil {
@@ -92,9 +93,9 @@ func (t *trial) add(e mapping.Event, place string, show int) {
 	case !e.HasRows():
 		t.skipped++
 	case len(t.shown) < show:
-		t.shown = append(t.shown, placed{place, e.Rows(nil)})
+		t.shown = append(t.shown, placed{place, rows})
 	}
-	for _, row := range e.Rows(nil) {
+	for _, row := range rows {
 		if t.rows++; t.keys[row.Shape.Table] == nil {
 			t.keys[row.Shape.Table] = new(trend)
 		}
@@ -145,8 +146,9 @@ func (c *checker) show(event placed) {
 		if err != nil {
 			table.Row(err)
 		}
+		names := row.Shape.Columns(nil)
 		for i, value := range values.GetValues() {
-			column := row.Shape.Table.Column(row.Shape.Columns(nil)[i])
+			column := row.Shape.Table.Column(names[i])
 			text := spell(value, column.Kind)
 			if cut := fmt.Sprintf("%.*s", shownValue, text); cut != text {
 				text = cut + "…"

@@ -5,7 +5,6 @@
 package kpl
 
 import (
-	"bytes"
 	"crypto/md5"
 	"strings"
 
@@ -50,11 +49,10 @@ func MayBeAggregate(data []byte) bool {
 // their keys are copies. If data is not a sound aggregate of at least one
 // record, it is a plain record: ok is false and dst is returned as it came.
 func Deaggregate(dst []Record, data []byte) (records []Record, ok bool) {
-	body, ok := bytes.CutPrefix(data, []byte(magic))
-	if !ok || len(body) <= md5.Size {
+	if !MayBeAggregate(data) || len(data) <= len(magic)+md5.Size {
 		return dst, false
 	}
-	message, digest := body[:len(body)-md5.Size], body[len(body)-md5.Size:]
+	message, digest := data[len(magic):len(data)-md5.Size], data[len(data)-md5.Size:]
 	if md5.Sum(message) != [md5.Size]byte(digest) {
 		return dst, false
 	}
